@@ -1,0 +1,38 @@
+"""The failures that a user can meet, each with the exit status that the command line gives it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BusloomError(Exception):
+    """A failure whose message is all that the user needs; it is shown without a traceback."""
+
+    exit_status = 1
+
+
+class CheckError(BusloomError):
+    """The hardware failed a check: wrong data, a lost packet, a deadlock."""
+
+
+class InputError(BusloomError, ValueError):
+    """Bad input. ``problem`` says what is wrong and how to mend it; ``key`` and ``file`` say where."""
+
+    exit_status = 2
+
+    def __init__(self, problem: str, *, key: str = "", file: object = "") -> None:
+        self.problem, self.key, self.file = problem, key, str(file)
+        super().__init__(": ".join(part for part in (self.file, key, problem) if part))
+
+
+class ToolError(BusloomError):
+    """An outside tool is missing or broke."""
+
+    exit_status = 3
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The mend for a word that is not among ``choices``: the nearest one, or else all of them."""
+    choices = list(choices)
+    if nearest := get_close_matches(word, choices, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"use one of: {', '.join(choices)}"

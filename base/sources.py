@@ -1,0 +1,81 @@
+"""Finding a design or system (a file, or an example's name) and applying ``--set`` to it."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError, suggest
+from .files import read_toml
+from .schema import normal_key
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+Source = str | os.PathLike[str]
+Overrides = Mapping[str, Any] | Iterable[str]
+
+
+def example_names() -> list[str]:
+    return sorted(path.stem for path in EXAMPLES.glob("*.toml"))
+
+
+def locate(source: Source) -> Path:
+    """The file that ``source`` names. A file of the user's wins over an example of that name."""
+    path = Path(source).expanduser()
+    if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112 - these never raise
+        return path
+    examples = {normal_key(name): name for name in example_names()}
+    if name := examples.get(normal_key(source)):
+        return EXAMPLES / f"{name}.toml"
+    mend = suggest(path.stem, examples.values())
+    raise InputError(f"neither a file nor the name of an example; for an example, {mend}", file=source)
+
+
+def read_table(source: Source, overrides: Overrides = ()) -> dict[str, Any]:
+    """The TOML table of ``source``, with the overrides applied."""
+    return override(read_toml(locate(source)), overrides)
+
+
+def override(table: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """Apply ``{"a.b": 1}`` or ``["a.b=1"]`` to ``table``, in place.
+
+    An item of a list goes by its ``name`` or its index: ``subordinates.ram0.size``.
+    """
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split_override, overrides)
+    for dotted, value in pairs:
+        *parents, last = dotted.split(".")
+        node: Any = table
+        for step in parents:
+            slot = _slot(node, step, dotted)
+            node = node.setdefault(slot, {}) if isinstance(node, dict) else node[slot]
+        node[_slot(node, last, dotted)] = value
+    return table
+
+
+def parse_value(text: str) -> Any:
+    """A value from the command line: TOML where it reads as such, else plain text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text.strip()
+
+
+def _split_override(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"{text!r} is not KEY=VALUE; write it like data_width=64", key="--set")
+    return key.strip(), parse_value(value)
+
+
+def _slot(node: Any, step: str, dotted: str) -> Any:
+    if isinstance(node, dict):
+        return next((key for key in node if normal_key(key) == normal_key(step)), step)
+    if not isinstance(node, list):
+        raise InputError(f"{node!r} is a value, with no key {step!r} inside it", key=dotted)
+    names = [str(item.get("name", i) if isinstance(item, dict) else i) for i, item in enumerate(node)]
+    if step in names:
+        return names.index(step)
+    if step.isdecimal() and int(step) < len(node):
+        return int(step)
+    raise InputError(f"the list has no item {step!r}; {suggest(step, names)}", key=dotted)

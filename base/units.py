@@ -1,0 +1,101 @@
+"""Quantities as people type them. Bandwidth is for one direction, and GB is 10^9 bytes."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+
+from .errors import InputError
+
+_QUANTITY = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*(.*)", re.IGNORECASE)
+_DECIMAL = {prefix: 1000**power for power, prefix in enumerate(["", "k", "m", "g", "t", "p"])}
+_BINARY = {f"{prefix}i": 1024**power for power, prefix in enumerate("kmgtp", 1)}
+_SECONDS = {"ps": 1e-12, "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0}
+_HERTZ = {f"{prefix}hz": float(scale) for prefix, scale in _DECIMAL.items()}
+
+
+def parse_integer(value: object) -> int:
+    """A whole number: an integer, a float with no fraction, or text such as ``0x100_0000`` or ``1e6``."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        return value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str):
+        for read in (lambda text: int(text, 0), int, lambda text: parse_integer(float(text))):
+            try:
+                return read(value)
+            except ValueError:
+                continue
+    raise InputError(f"{value!r} is not a whole number; write one such as 16 or 0x10")
+
+
+def parse_size(value: object) -> int:
+    """Bytes, from a whole number or from text such as ``16 MiB``, ``16MiB`` or ``1.5 GB``.
+
+    A prefix alone (``16M``) is binary, as in linker scripts and nccl-tests.
+    """
+    try:
+        return parse_integer(value)
+    except InputError:
+        number, unit = _split(value, example="16 MiB")
+    if re.fullmatch(r"[KMGTP]i?b", unit):
+        raise InputError(f"{value!r} could be bits or bytes; write {unit[:-1]}B for bytes")
+    scales = {f"{prefix}b": scale for prefix, scale in (_DECIMAL | _BINARY).items()}
+    scales |= _BINARY | {prefix[0]: scale for prefix, scale in _BINARY.items()} | {"bytes": 1, "": 1}
+    if unit.lower() not in scales:
+        raise InputError(f"{value!r} has no unit of size; use B, KiB, MiB, GiB, kB, MB or GB")
+    size = number * scales[unit.lower()]
+    if size.denominator != 1:
+        raise InputError(f"{value!r} is not a whole number of bytes")
+    return int(size)
+
+
+def parse_bandwidth_gbs(value: object) -> float:
+    """GB/s, from text such as ``400 Gb/s``, ``400 Gbps`` or ``50 GB/s``. A bare number is refused."""
+    number, unit = _split(value, example="400 Gb/s")
+    match = re.fullmatch(r"((?i:[kmgtp]i?)?)(b|B|(?i:bits?|bytes?))(?i:/s|/sec|ps)", unit)
+    # All capitals (GBPS) has lost the case that tells bits from bytes.
+    if not match or unit.endswith(("BPS", "B/S")):
+        raise InputError(f"{value!r} could be bits or bytes; write it like '400 Gb/s' or '50 GB/s'")
+    in_bytes = match[2] == "B" or match[2].lower().startswith("byte")
+    return float(number * (_DECIMAL | _BINARY)[match[1].lower()] / (1 if in_bytes else 8) / 10**9)
+
+
+def parse_time_s(value: object) -> float:
+    """Seconds, from text such as ``150 ns``."""
+    return _scaled(value, _SECONDS, example="150 ns")
+
+
+def parse_frequency_hz(value: object) -> float:
+    """Hertz, from text such as ``1.6 GHz``."""
+    return _scaled(value, _HERTZ, example="1.6 GHz")
+
+
+def format_size(size: int) -> str:
+    """``size`` in the largest binary unit that divides it."""
+    for prefix, scale in reversed(_BINARY.items()):
+        if size and size % scale == 0:
+            return f"{size // scale} {prefix.capitalize()}B"
+    return f"{size} B"
+
+
+def format_time(seconds: float) -> str:
+    """``seconds`` to four figures, in the unit that suits it."""
+    if seconds == 0 or not math.isfinite(seconds):
+        return f"{seconds:g} s"
+    unit = next((unit for unit in ("s", "ms", "µs") if abs(seconds) >= _SECONDS[unit]), "ns")
+    return f"{seconds / _SECONDS[unit]:.4g} {unit}"
+
+
+def _split(value: object, *, example: str) -> tuple[Fraction, str]:
+    match = _QUANTITY.fullmatch(str(value).strip())
+    if not match or "," in match[2]:
+        raise InputError(f"cannot read {value!r}; write a number and a unit, like {example!r}")
+    return Fraction(match[1].replace("_", "")), match[2]
+
+
+def _scaled(value: object, scales: Mapping[str, float], *, example: str) -> float:
+    number, unit = _split(value, example=example)
+    if unit.lower() not in scales:
+        raise InputError(f"{value!r} needs a unit; write it like {example!r}")
+    return float(number) * scales[unit.lower()]

@@ -1,0 +1,111 @@
+"""The outside programs that busloom needs, and where they are."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ..base.errors import ToolError
+from . import conda, process
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    purpose: str
+    programs: tuple[str, ...]
+    version_flag: str
+    oldest: str
+    conda_spec: str
+    by_hand: str
+
+
+@dataclass(frozen=True)
+class Installed:
+    path: Path
+    version: str
+
+
+VERILATOR = Tool(
+    "verilator", "simulation and measurement", ("verilator",), "--version", "5.036", "verilator>=5.036,<6",
+    "https://verilator.org/guide/latest/install.html",
+)  # fmt: skip
+ICARUS = Tool(
+    "icarus", "simulation with --simulator icarus", ("iverilog",), "-V", "12.0", "iverilog>=12",
+    "the iverilog package of your system",
+)  # fmt: skip
+CXX = Tool(
+    "c++", "compiling Verilator's output", ("g++", "clang++"), "-dumpversion", "10",
+    "clangxx" if sys.platform == "darwin" else "gxx", "the g++ or clang package of your system",
+)  # fmt: skip
+YOSYS = Tool(
+    "yosys", "synthesis", ("yosys",), "-V", "0.60", "yosys=0.69",
+    "https://github.com/YosysHQ/oss-cad-suite-build",
+)  # fmt: skip
+TOOLS = (VERILATOR, ICARUS, CXX, YOSYS)
+
+
+def find(tool: Tool) -> Installed | None:
+    """The tool on PATH if it is new enough, else our own copy, else nothing. It never downloads."""
+    own = conda.installed_prefix(tool.name)
+    for path in (None, *([own / "bin"] if own else [])):
+        for installed in _versions(tool, path):
+            if _numbers(installed.version) >= _numbers(tool.oldest):
+                return installed
+    return None
+
+
+def require(tool: Tool) -> Installed:
+    """The tool, installed from conda-forge if need be and if that is allowed."""
+    if installed := find(tool):
+        return installed
+    if not downloads_allowed():
+        raise ToolError(f"{why_missing(tool)}. {remedy(tool)}")
+    conda.install(tool.name, tool.conda_spec, reason=why_missing(tool), works=lambda: bool(find(tool)))
+    if installed := find(tool):
+        return installed
+    raise ToolError(f"conda-forge's {tool.name} does not run on this machine; install {tool.by_hand}")
+
+
+def downloads_allowed() -> bool:
+    return os.environ.get("BUSLOOM_NO_DOWNLOAD", "").lower() in ("", "0", "no", "false")
+
+
+def why_missing(tool: Tool) -> str:
+    if old := _versions(tool, None):
+        return f"{old[0].path} is version {old[0].version}, and {tool.oldest} or later is needed"
+    return f"{tool.programs[0]} is not on PATH"
+
+
+def remedy(tool: Tool) -> str:
+    if downloads_allowed():
+        return "It will be installed from conda-forge into the cache when it is first needed"
+    return (
+        f"BUSLOOM_NO_DOWNLOAD forbids a download: unset it, or put {tool.programs[0]} {tool.oldest} or later "
+        f"on PATH ({tool.by_hand}, or `conda install -c conda-forge '{tool.conda_spec}'`)"
+    )
+
+
+def _versions(tool: Tool, folder: Path | None) -> list[Installed]:
+    paths = (Path(found).absolute() for name in tool.programs if (found := shutil.which(name, path=folder)))
+    probed = (_probe(path, tool.version_flag, path.stat().st_mtime_ns) for path in paths)
+    return [installed for installed in probed if installed]
+
+
+@cache
+def _probe(path: Path, flag: str, modified: int) -> Installed | None:
+    """``modified`` is here so that a program is asked again after it has been replaced."""
+    try:
+        output = process.run([path, flag], timeout_s=60).stdout
+    except ToolError:
+        return None
+    # Perl may put warnings about the locale first, and those hold numbers too.
+    match = re.search(r"^(?:Verilator |Yosys |Icarus Verilog version )?(\d+(?:\.\d+)*)", output, re.MULTILINE)
+    return Installed(path, match[1]) if match else None
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split("."))

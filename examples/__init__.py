@@ -1,0 +1,1 @@
+"""Example designs and systems. A command takes the name of any of them in place of a path."""

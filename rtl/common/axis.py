@@ -1,0 +1,26 @@
+"""AXI4-Stream as an Amaranth stream whose payload holds the ``t`` signals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from amaranth.lib import data
+
+from ..top import Port
+
+
+def axis_layout(
+    data_width: int, *, keep: bool = False, dest_width: int = 0, id_width: int = 0, user_width: int = 0
+) -> data.StructLayout:
+    """One beat. A field with no bits gets no pin."""
+    keep_width = data_width // 8 if keep else 0
+    widths = {"data": data_width, "keep": keep_width, "last": 1, "user": user_width}
+    return data.StructLayout({**widths, "dest": dest_width, "id": id_width})
+
+
+def axis_ports(inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Port]:
+    """``s00_axis``, ``s01_axis``... for the streams into a block, and ``m00_axis``... for those out."""
+    return [
+        Port.of(f"{side}{index:02}_axis", "axis", interface, lead="t")
+        for side, interfaces in (("s", inputs), ("m", outputs))
+        for index, interface in enumerate(interfaces)
+    ]

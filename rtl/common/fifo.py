@@ -1,0 +1,59 @@
+"""A first-in, first-out queue between two streams."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal, Value
+from amaranth.lib import memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+
+def next_slot(pointer: Value, depth: int) -> Value:
+    """The slot after ``pointer`` in a ring of ``depth`` slots."""
+    if depth == 1 << len(pointer):
+        return (pointer + 1)[: len(pointer)]
+    return Mux(pointer == depth - 1, 0, (pointer + 1)[: len(pointer)])
+
+
+class Fifo(wiring.Component):
+    """Holds exactly ``depth`` items, in LUT RAM. An item can leave the cycle after it came.
+
+    No path from an input to an output is combinational, so a depth of 1 passes an item every other cycle,
+    and any greater depth one a cycle.
+    """
+
+    i: Any
+    o: Any
+
+    def __init__(self, shape: Any, depth: int) -> None:
+        if depth < 1:
+            raise ValueError(f"a FIFO needs a depth of at least 1, not {depth}")
+        self._shape, self._depth = shape, depth
+        super().__init__({"i": In(stream.Signature(shape)), "o": Out(stream.Signature(shape))})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.slots = slots = memory.Memory(
+            shape=len(Value.cast(self.i.payload)), depth=self._depth, init=[]
+        )
+        write, read = slots.write_port(), slots.read_port(domain="comb")
+        head, tail = Signal(range(self._depth)), Signal(range(self._depth))
+        after_head, after_tail = next_slot(head, self._depth), next_slot(tail, self._depth)
+        empty, full = Signal(init=1), Signal()
+        push, pop = self.i.valid & ~full, self.o.ready & ~empty
+
+        m.d.comb += [
+            self.i.ready.eq(~full),
+            write.addr.eq(tail),
+            write.data.eq(self.i.payload),
+            write.en.eq(push),
+            self.o.valid.eq(~empty),
+            read.addr.eq(head),
+            self.o.payload.eq(read.data),
+        ]
+        with m.If(push):
+            m.d.sync += tail.eq(after_tail)
+        with m.If(pop):
+            m.d.sync += head.eq(after_head)
+        with m.If(push != pop):
+            m.d.sync += [full.eq(push & (after_tail == head)), empty.eq(pop & (after_head == tail))]
+        return m

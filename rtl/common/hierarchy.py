@@ -1,0 +1,44 @@
+"""Which blocks become Verilog modules of their own. Every other submodule is flattened into its parent."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from amaranth import Elaboratable
+from amaranth.lib import wiring
+
+
+@dataclass(frozen=True)
+class ModuleRequest:
+    component: wiring.Component
+    name: str
+    key: Hashable
+    domains: Sequence[str]
+    attributes: Mapping[str, int | str] = field(default_factory=dict)
+
+
+class ModuleLibrary(ABC):
+    """The ``platform`` that ``elaborate`` is given during export."""
+
+    @abstractmethod
+    def instantiate(self, request: ModuleRequest) -> Elaboratable: ...
+
+
+def own_module(
+    platform: object,
+    component: wiring.Component,
+    name: str,
+    *,
+    key: Hashable,
+    domains: Sequence[str] = ("sync",),
+    attributes: Mapping[str, int | str] | None = None,
+) -> Elaboratable:
+    """What to add to ``m.submodules`` so that ``component`` is exported as ``<design>_<name>``.
+
+    ``key`` holds every parameter of the component: those with one ``name`` and equal keys are elaborated
+    and written once, and then instantiated. ``domains`` are the clock domains that it uses. Only the
+    members of its signature can be reached from outside. Outside export this is the component itself.
+    """
+    if isinstance(platform, ModuleLibrary):
+        return platform.instantiate(ModuleRequest(component, name, key, domains, attributes or {}))
+    return component

@@ -1,0 +1,64 @@
+"""Combinational helpers: multiplexers and one-hot codes."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from amaranth import Cat, Const, Mux, Value
+
+
+def index_width(count: int) -> int:
+    """Bits that number ``count`` things: none for a single thing."""
+    return (count - 1).bit_length()
+
+
+def any_of(values: Iterable[Any]) -> Value:
+    """The bitwise OR of ``values``, as a balanced tree; 0 if there are none."""
+    return _tree(operator.or_, [Value.cast(value) for value in values] or [Const(0)])
+
+
+def select(index: Value, values: Sequence[Any]) -> Value:
+    """``values[index]``, as a tree of two-way multiplexers. An index past the end picks one of them."""
+    level = [Value.cast(value) for value in values]
+    for bit in range(index_width(len(level))):
+        pairs = [level[i : i + 2] for i in range(0, len(level), 2)]
+        level = [Mux(index[bit], pair[1], pair[0]) if len(pair) == 2 else pair[0] for pair in pairs]
+    return level[0]
+
+
+def select_one_hot(one_hot: Value, values: Sequence[Any]) -> Value:
+    """The value whose bit is set in ``one_hot``; 0 if none is."""
+    return any_of(Mux(one_hot[i], value, 0) for i, value in enumerate(values))
+
+
+def encode(one_hot: Value) -> Value:
+    """The index of the set bit; 0 if none is."""
+    count = len(one_hot)
+    return Cat(
+        Cat(one_hot[i] for i in range(count) if i >> bit & 1).any() for bit in range(index_width(count))
+    )
+
+
+def decode(index: Value, count: int) -> Value:
+    """``count`` bits, with bit ``index`` set; none if the index is past the end."""
+    return Cat(index == i for i in range(count))
+
+
+def above_lowest(bits: Value) -> Value:
+    """Ones at every position above the lowest set bit. Plain gates: ``-x`` would take a carry chain."""
+    spread, distance = bits.shift_left(1)[: len(bits)], 1
+    while distance < len(bits) - 1:
+        spread, distance = spread | spread.shift_left(distance)[: len(bits)], distance * 2
+    return spread
+
+
+def lowest(bits: Value) -> Value:
+    """Only the lowest set bit."""
+    return bits & ~above_lowest(bits)
+
+
+def _tree(combine: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:
+    if len(values) == 1:
+        return values[0]
+    half = len(values) // 2
+    return combine(_tree(combine, values[:half]), _tree(combine, values[half:]))

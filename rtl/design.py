@@ -1,0 +1,29 @@
+"""What every kind of design has in common."""
+
+from abc import abstractmethod
+from typing import Literal
+
+from ..base.schema import Schema
+from .names import ModuleName
+from .top import Top
+
+Target = Literal["generic", "ecp5", "ice40", "xc7"]
+
+
+class Design(Schema):
+    """The checked, frozen parameters of one block: the contents of a design file."""
+
+    kind: str
+    """Which block this is."""
+    name: ModuleName
+    """The top module, and the prefix of every other module."""
+    target: Target = "generic"
+    """The FPGA family. It may change how logic is written, never what it does."""
+
+    @abstractmethod
+    def top(self) -> Top:
+        """The hardware, with the names of its ports."""
+
+    def fingerprint(self) -> str:
+        """Text that differs whenever the hardware may. A design that reads other files adds them."""
+        return self.model_dump_json()

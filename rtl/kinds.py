@@ -1,0 +1,57 @@
+"""The kinds of design. A new kind is one line here, a folder in ``rtl/`` and its twin in ``tb/``."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from ..base.errors import InputError, suggest
+from ..base.schema import normal_key
+from ..base.sources import Overrides, Source, override, read_table
+from .design import Design
+
+
+class Kind(NamedTuple):
+    folder: str
+    design_class: str
+
+
+KINDS = {
+    "bus": Kind("bus", "BusDesign"),
+    "crossbar": Kind("crossbar", "CrossbarDesign"),
+    "axi": Kind("axi", "AxiDesign"),
+    "mesh": Kind("noc", "MeshDesign"),
+    "serdes": Kind("serdes", "SerdesDesign"),
+    "link": Kind("link", "LinkDesign"),
+}
+
+
+def load_design(source: Source | Design, overrides: Overrides = ()) -> Design:
+    """The design in a TOML file or a named example, with ``overrides`` applied as ``--set`` does."""
+    if not isinstance(source, Design):
+        return parse_design(read_table(source, overrides), file=source)
+    if not overrides:
+        return source
+    table = source.model_dump(mode="json", exclude_unset=True) | {"kind": source.kind}
+    return parse_design(override(table, overrides))
+
+
+def parse_design(table: Any, *, file: object = "") -> Design:
+    """The design that ``table`` describes, of the class that its ``kind`` names."""
+    if isinstance(table, Design):
+        return table
+    if not isinstance(table, Mapping):
+        raise InputError(f"must be a table that describes a design, not {table!r}", file=file)
+    kind = next((normal_key(value) for key, value in table.items() if normal_key(key) == "kind"), None)
+    if kind is None:
+        raise InputError(f"missing; a design is one of: {', '.join(KINDS)}", key="kind", file=file)
+    if kind not in KINDS:
+        raise InputError(f"no design is of kind {kind!r}; {suggest(kind, KINDS)}", key="kind", file=file)
+    folder, name = KINDS[kind]
+    design_class: type[Design] = getattr(import_module(f"..{folder}", __name__), name)
+    return design_class.parse(table, file=file)
+
+
+AnyDesign = Annotated[SerializeAsAny[Design], BeforeValidator(lambda table: parse_design(table))]
+"""A field that holds a design of any kind."""

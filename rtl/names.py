@@ -1,0 +1,52 @@
+"""Names that are safe in Verilog, SystemVerilog, C, Tcl and file systems."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from ..base.errors import InputError
+
+_KEYWORDS = """
+accept_on alias always always_comb always_ff always_latch and assert assign assume automatic before begin
+bind bins binsof bit bool break buf bufif0 bufif1 byte case casex casez cell chandle checker class clocking
+cmos config const constraint context continue cover covergroup coverpoint cross deassign default defparam
+design disable dist do edge else end endcase endchecker endclass endclocking endconfig endfunction
+endgenerate endgroup endinterface endmodule endpackage endprimitive endprogram endproperty endsequence
+endspecify endtable endtask enum event eventually expect export extends extern final first_match for force
+foreach forever fork forkjoin function generate genvar global highz0 highz1 if iff ifnone ignore_bins
+illegal_bins implements implies import incdir include initial inout input inside instance int integer
+interconnect interface intersect join join_any join_none large let liblist library local localparam logic
+longint macromodule mailbox matches medium modport module nand negedge nettype new nexttime nmos nor
+noshowcancelled not notif0 notif1 null or output package packed parameter pmos posedge primitive priority
+process program property protected pull0 pull1 pulldown pullup pulsestyle_ondetect pulsestyle_onevent pure
+rand randc randcase randsequence rcmos real realtime ref reg reject_on release repeat restrict return rnmos
+rpmos rtran rtranif0 rtranif1 s_always s_eventually s_nexttime s_until s_until_with scalared semaphore
+sequence shortint shortreal showcancelled signed small soft solve specify specparam static std string strong
+strong0 strong1 struct super supply0 supply1 sync_accept_on sync_reject_on table tagged task this throughout
+time timeprecision timeunit tran tranif0 tranif1 tri tri0 tri1 triand trior trireg type typedef union unique
+unique0 unsigned until until_with untyped use uwire var vectored virtual void wait wait_order wand weak weak0
+weak1 while wildcard wire with within wone wor wreal xnor xor
+"""
+RESERVED = frozenset(_KEYWORDS.split())
+
+
+def _check_identifier(name: str) -> str:
+    if len(name) > 64 or not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", name):
+        raise InputError(
+            f"{name[:80]!r} cannot be a name in Verilog; use up to 64 letters, digits and single "
+            "underscores between them, starting with a letter"
+        )
+    return name
+
+
+def _check_module_name(name: str) -> str:
+    if name in RESERVED:
+        raise InputError(f"{name!r} is a reserved word in Verilog; use another, such as '{name}0'")
+    return name
+
+
+Identifier = Annotated[str, AfterValidator(_check_identifier)]
+"""A name that only ever stands as a part of longer names."""
+
+ModuleName = Annotated[Identifier, AfterValidator(_check_module_name)]
