@@ -1,0 +1,139 @@
+"""The parameters of a router, and the wires between two of them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from amaranth.lib import data
+
+from ..common.select import index_width
+from .deadlock import analyse
+from .masks import Subset
+from .routing import Option, Routing, TableRouting
+from .topology import DIRECTIONS, Side, Topology
+
+EJECTION_DEPTH = 4
+"""Beats that wait for the receiver. Three cover the round trip to the allocator."""
+
+
+@dataclass(frozen=True)
+class RouterConfig:
+    """All routers of a network are one module with these parameters.
+
+    A set of output channels is a mask with ``virtual_channels`` bits for each direction, and then one for
+    the local port, which has a single channel so that packets leave whole.
+    """
+
+    routing: Routing
+    cargo: data.StructLayout = field(hash=False)
+    """What each flit carries for the user."""
+    buffer_depth: int
+    ordered: bool = True
+    speedup: int = 1
+    """Crossbar inputs for each port."""
+
+    @property
+    def topology(self) -> Topology:
+        return self.routing.topology
+
+    @property
+    def virtual_channels(self) -> int:
+        return self.routing.virtual_channels
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return (*self.topology.directions, Side.LOCAL)
+
+    @property
+    def output_channels(self) -> int:
+        return len(DIRECTIONS) * self.virtual_channels + 1
+
+    @cached_property
+    def has_choice(self) -> bool:
+        return analyse(self.routing).has_choice
+
+    def input_channels(self, side: Side) -> int:
+        """Two packets of one sender could pass each other in two local channels."""
+        return 1 if self.ordered and side is Side.LOCAL else self.virtual_channels
+
+    def bits(self, side: Side) -> slice:
+        """Where the channels of ``side`` lie in a mask."""
+        start = side * self.virtual_channels
+        return slice(start, min(start + self.virtual_channels, self.output_channels))
+
+    def mask(self, option: Option) -> int:
+        return sum(1 << self.bits(option.side).start + channel for channel in option.channels)
+
+    def reach(self, arrival: Side) -> Subset:
+        """The output channels that packets from ``arrival`` ever ask for."""
+        options = analyse(self.routing).turns[arrival] | {Option(Side.LOCAL, range(1))}
+        reached = sorted(self.bits(side).start + n for side, channels in options for n in channels)
+        return Subset(reached, self.output_channels)
+
+    def reaches(self, arrival: Side, side: Side) -> bool:
+        return side is Side.LOCAL or any(o.side is side for o in analyse(self.routing).turns[arrival])
+
+    @property
+    def node_width(self) -> int:
+        return max(1, index_width(self.topology.nodes))
+
+    @property
+    def payload_width(self) -> int:
+        """The cargo and the sender's number."""
+        return self.cargo.size + self.node_width
+
+    @cached_property
+    def sent_layout(self) -> data.StructLayout:
+        return data.StructLayout({**self.cargo.members, "last": 1, "dest": self.node_width})
+
+    @cached_property
+    def received_layout(self) -> data.StructLayout:
+        return data.StructLayout({**self.cargo.members, "last": 1, "id": self.node_width})
+
+    @cached_property
+    def header_layout(self) -> data.StructLayout:
+        return data.StructLayout({"last": 1, "dest": self.topology.place_layout})
+
+    @cached_property
+    def link_layout(self) -> data.StructLayout:
+        """Every wire from a router to one neighbour. Each comes straight from a register.
+
+        ``channel`` is one-hot, or 0 with no flit. ``body`` follows its header by a cycle. ``credit``
+        belongs to the flits that go the other way: a bit for each channel that has freed a slot.
+        """
+        channels = self.virtual_channels
+        return data.StructLayout(
+            {
+                "channel": channels,
+                "credit": channels,
+                "header": self.header_layout.size,
+                "body": self.payload_width,
+            }
+        )
+
+    @cached_property
+    def identity_layout(self) -> data.StructLayout:
+        """What tells one router from another. It is tied to constants, which synthesis folds away."""
+        tables = self.routing.tables if isinstance(self.routing, TableRouting) else 0
+        return data.StructLayout(
+            {
+                "place": self.topology.place_layout,
+                "node": self.node_width,
+                "routes": data.ArrayLayout(len(DIRECTIONS) << self.topology.place_layout.size, tables),
+            }
+        )
+
+    def identity(self, node: int) -> int:
+        """The bits of ``identity_layout`` for one router."""
+        topology, routes = self.topology, []
+        if isinstance(self.routing, TableRouting):
+            slots = [
+                topology.place_layout.const(topology.place(dest)._asdict()).as_bits()
+                for dest in range(topology.nodes)
+            ]
+            for table in range(self.routing.tables):
+                entries = self.routing.entries[(table * topology.nodes + node) * topology.nodes :]
+                routes.append(
+                    sum(e << len(DIRECTIONS) * slot for slot, e in zip(slots, entries, strict=False))
+                )
+        fields = {"place": topology.place(node)._asdict(), "node": node, "routes": routes}
+        return self.identity_layout.const(fields).as_bits()

@@ -1,0 +1,158 @@
+"""The parameters of a network on chip."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from amaranth.lib import data
+from pydantic import Field, field_validator, model_validator
+
+from ...base.errors import InputError, suggest
+from ...base.schema import normal_key
+from ..common.axis import axis_ports
+from ..design import Design
+from ..top import Clock, Pin, Port, Top, pins_of
+from . import tables
+from .config import RouterConfig
+from .deadlock import analyse
+from .network import Network
+from .router import Router
+from .routing import BUILT_IN, MinimalAdaptive, Routing, TableRouting
+from .topology import Topology
+
+MAX_SIDE = 256
+MAX_NODES = 4096
+
+
+class MeshDesign(Design):
+    """A design of kind ``mesh``. It is refused unless its routing is proved free of deadlock."""
+
+    kind: str = "mesh"
+    topology: Literal["mesh", "torus", "ring"] = "mesh"
+    """A torus wraps every row and column. A ring joins all nodes in the order of their numbers."""
+    columns: int = Field(ge=1, le=MAX_SIDE)
+    """Nodes along x. Node ``x + columns × y`` has the ports ``s<node>_axis`` and ``m<node>_axis``."""
+    rows: int = Field(1, ge=1, le=MAX_SIDE)
+    """Nodes along y."""
+    data_width: int = Field(32, ge=8, le=4096, multiple_of=8)
+    """Bits of ``tdata``."""
+    keep: bool = False
+    """Whether the ports have ``tkeep``."""
+    user_width: int = Field(0, ge=0, le=1024)
+    """Bits of ``tuser``."""
+    virtual_channels: int = Field(2, ge=1, le=8)
+    """Queues that share each link."""
+    buffer_depth: int = Field(4, ge=1, le=256)
+    """Flits for each virtual channel. With fewer than 4, one packet cannot fill a link."""
+    routing: str = "xy"
+    """``xy``, ``yx``, ``west-first``, ``odd-even``, ``adaptive``, ``table.csv`` or ``file.py:function``."""
+    ordered: bool = True
+    """Whether packets between two nodes stay in order."""
+    optimize: Literal["area", "throughput"] = "area"
+    """``throughput`` gives each port two inputs to the crossbar. The buffers are the same."""
+    allow_deadlock: bool = False
+    """Build a routing that can deadlock, in order to watch it happen."""
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any], *, file: object = "") -> Self:
+        """A routing's file is looked for beside the design's, and then in the current folder."""
+        for key, value in table.items():
+            found = normal_key(key) == "routing" and isinstance(value, str) and tables.split_reference(value)
+            if found and os.path.isfile(beside := Path(str(file)).parent / found[0]):  # noqa: PTH113 - never raises
+                table = {**table, key: f"{beside}{found[1]}"}
+        return super().parse(table, file=file)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _tabulate_function(cls, table: Any, check: Any) -> Self:
+        """From Python, ``routing`` may be a function. The design keeps its table, which can be stored."""
+        if isinstance(table, Mapping) and callable(table.get("routing")):
+            grid = check({**table, "routing": "xy", "allow_deadlock": True}).grid
+            table = {**table, "routing": tables.tabulate(table["routing"], grid)}
+        return check(table)
+
+    @field_validator("routing")
+    @classmethod
+    def _name_routing(cls, routing: str) -> str:
+        if reference := tables.split_reference(routing):
+            return f"{reference[0].absolute()}{reference[1]}"
+        name = normal_key(routing).replace("_", "-").replace(" ", "-")
+        if name not in BUILT_IN and "\n" not in routing:
+            mend = f"{suggest(name, BUILT_IN)} (one of your own is written table.csv or file.py:function)"
+            raise InputError(f"no routing is called {routing!r}; {mend}")
+        return name if name in BUILT_IN else routing
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        limit = MAX_SIDE if self.topology == "ring" else MAX_NODES
+        if (nodes := self.columns * self.rows) > limit:
+            problem = f"{nodes:,} nodes are past the limit of {limit:,} for a {self.topology}"
+            raise InputError(f"{problem}; use fewer columns or rows", key="columns")
+        routing = self.relation
+        if isinstance(routing, MinimalAdaptive) and not routing.adaptive:
+            needed = routing.adaptive.start + 1
+            problem = f'routing = "adaptive" on a {self.topology} needs an adaptive channel beside its escape'
+            raise InputError(f"{problem}; use {needed} or more", key="virtual_channels")
+        analysis = analyse(routing)
+        if self.ordered and (analysis.has_choice or routing.adaptive):
+            raise InputError(
+                f"ordered = true cannot be kept with routing = {self.routing_name!r}, which lets a packet "
+                'overtake by another way; set ordered = false, or routing = "xy"',
+                key="ordered",
+            )
+        if analysis.cycle and not self.allow_deadlock:
+            lacks_dateline = self.grid.wrapped and self.virtual_channels == 1
+            mend = (
+                "use 2 or more, so that a dateline breaks the ring"
+                if lacks_dateline
+                else "forbid one of these turns"
+            )
+            raise InputError(
+                "the network can deadlock. Each link here can wait for the next, and the last for the first:\n"
+                + "".join(f"  {line}\n" for line in analysis.cycle)
+                + f"To mend it, {mend}. To watch it happen, set allow_deadlock = true",
+                key="virtual_channels" if lacks_dateline else "routing",
+            )
+        return self
+
+    @property
+    def grid(self) -> Topology:
+        if self.topology == "ring":
+            return Topology(self.columns * self.rows, 1, wrapped=True)
+        return Topology(self.columns, self.rows, wrapped=self.topology == "torus")
+
+    @property
+    def routing_name(self) -> str:
+        return "a table" if "\n" in self.routing else Path(self.routing).name
+
+    @property
+    def relation(self) -> Routing:
+        if self.routing in BUILT_IN:
+            return BUILT_IN[self.routing](self.grid, self.virtual_channels)
+        return TableRouting(self.grid, self.virtual_channels, tables.load_entries(self.routing, self.grid))
+
+    def router_config(self, cargo: data.StructLayout | None = None) -> RouterConfig:
+        """The routers for the streams of this design, or for another ``cargo``."""
+        keep_width = self.data_width // 8 if self.keep else 0
+        beat = data.StructLayout({"data": self.data_width, "keep": keep_width, "user": self.user_width})
+        speedup = 2 if self.optimize == "throughput" else 1
+        return RouterConfig(self.relation, cargo or beat, self.buffer_depth, self.ordered, speedup)
+
+    def fingerprint(self) -> str:
+        routing = self.relation
+        entries = hashlib.sha256(routing.entries).hexdigest() if isinstance(routing, TableRouting) else ""
+        return super().fingerprint() + entries
+
+    def top(self) -> Top:
+        network = Network(self.router_config())
+        dropped = Port("", "signals", [Pin("dropped", network.dropped, is_output=True)])
+        return Top(network, [*axis_ports(network.inputs, network.outputs), dropped])
+
+    def tile(self) -> Top:
+        """One router as a top module: the same Verilog that the whole network instantiates."""
+        router = Router(self.router_config())
+        return Top(
+            router, [Port("", "", list(pins_of(router)))], [Clock("clk", "rst", reset_active_low=False)]
+        )

@@ -1,0 +1,154 @@
+"""Routings of the user's own: a CSV table, or a Python function that is turned into one."""
+
+import inspect
+import re
+import runpy
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...base.errors import InputError, suggest
+from ...base.files import read_text
+from ...base.rows import rows
+from ...base.units import parse_integer
+from .topology import Side, Topology
+
+MAX_NODES = 1024
+MAX_BYTES = 64 << 20
+
+_COLUMNS = {
+    "node": ("node", "router", "here"),
+    "destination": ("destination", "dest", "dst"),
+    "port": ("port", "ports", "direction", "output"),
+}
+_SIDES = {name: side for side in Side for name in (str(side), str(side)[0])}
+_FUNCTION = re.compile(r"(.+\.py)(?::(\w+))?", re.IGNORECASE)
+
+
+class Node(NamedTuple):
+    """What a routing function is told of a router, and of a packet's destination."""
+
+    x: int
+    y: int
+    number: int
+
+
+def split_reference(routing: str) -> tuple[Path, str] | None:
+    """The file that ``routing`` names, if any, and the function in it: ``rules.py:route``, ``table.csv``."""
+    if function := _FUNCTION.fullmatch(routing):
+        return Path(function[1]).expanduser(), f":{function[2] or 'route'}"
+    is_table = "\n" not in routing and routing.lower().endswith((".csv", ".tsv", ".txt"))
+    return (Path(routing).expanduser(), "") if is_table else None
+
+
+def load_entries(routing: str, topology: Topology) -> bytes:
+    """The entries of a ``TableRouting``, from a reference to a file or from the text of a table."""
+    reference = split_reference(routing)
+    try:
+        if reference is None:
+            return _entries(routing, None, "", topology)
+        return _entries(read_text(reference[0], max_bytes=MAX_BYTES), *reference, topology)
+    except InputError as error:
+        raise InputError(str(error), key="routing") from None
+
+
+def tabulate(function: Callable[..., Any], topology: Topology) -> str:
+    """The text of the table that ``function`` stands for."""
+    try:
+        entries = _call_everywhere(function, topology)
+    except InputError as error:
+        raise InputError(str(error), key="routing") from None
+    lines = ["node,destination,port,arrival"]
+    for table, node, dest in np.argwhere(entries).tolist():
+        ports = " ".join(str(side) for side in Side if entries[table, node, dest] >> side & 1)
+        lines.append(f"{node},{dest},{ports},{Side(table) if len(entries) > 1 else ''}")
+    return "\n".join(lines) + "\n"
+
+
+@lru_cache(maxsize=8)
+def _entries(text: str, path: Path | None, function: str, topology: Topology) -> bytes:
+    entries = (
+        _call_everywhere(_load(path, function[1:]), topology)
+        if path and function
+        else _read(text, path, topology)
+    )
+    return (entries[0] if (entries == entries[0]).all() else entries).tobytes()
+
+
+def _blank(tables: int, topology: Topology) -> np.ndarray:
+    if topology.nodes > MAX_NODES:
+        raise InputError(f"a routing of your own can have {MAX_NODES:,} nodes; use fewer, or a built-in one")
+    return np.zeros((tables, topology.nodes, topology.nodes), np.uint8)
+
+
+def _read(text: str, path: Path | None, topology: Topology) -> np.ndarray:
+    """Rows for one node and destination add up. One with an ``arrival`` replaces those without."""
+    general, by_arrival = _blank(1, topology), _blank(len(Side), topology)
+    for line, row in rows(text, _COLUMNS, {"arrival": ("arrival", "input")}, file=path or ""):
+        try:
+            node, dest = (_node(row[column], column, topology) for column in ("node", "destination"))
+            table = by_arrival[_side(row["arrival"])] if row["arrival"] else general[0]
+            table[node, dest] |= _ports(row["port"], arrived=node == dest)
+        except InputError as error:
+            raise InputError(error.problem, key=f"line {line}", file=path or "") from None
+    return np.where(by_arrival, by_arrival, general)
+
+
+def _node(text: str, column: str, topology: Topology) -> int:
+    if not 0 <= (node := parse_integer(text)) < topology.nodes:
+        raise InputError(f"the {column} {node} is not in this network; use 0 to {topology.nodes - 1}")
+    return node
+
+
+def _side(name: object) -> Side:
+    if (side := _SIDES.get(str(name).strip().lower())) is None:
+        raise InputError(f"{name!r} is not a port; {suggest(str(name).lower(), map(str, Side))}")
+    return side
+
+
+def _ports(answer: Any, *, arrived: bool) -> int:
+    names = re.findall(r"[^\s,;|/+]+", answer) if isinstance(answer, str) else answer
+    sides = {_side(name) for name in (names if isinstance(names, Iterable) else [names])}
+    if arrived and sides - {Side.LOCAL}:
+        raise InputError("a packet at its destination always leaves by the local port; use local")
+    if Side.LOCAL in sides and not arrived:
+        raise InputError("the local port would deliver the packet to the wrong node; use a direction")
+    return sum(1 << side for side in sides - {Side.LOCAL})
+
+
+def _load(path: Path, name: str) -> Callable[..., Any]:
+    try:
+        functions = {key: value for key, value in runpy.run_path(str(path)).items() if callable(value)}
+    except (Exception, SystemExit) as error:  # the user's code may raise anything
+        raise InputError(f"running it raised {type(error).__name__}: {error}", file=path) from None
+    if name not in functions:
+        mend = suggest(name, functions) if functions else f"add def {name}(here, dest)"
+        raise InputError(f"it has no function {name!r}; {mend}", file=path)
+    return functions[name]
+
+
+def _call_everywhere(function: Callable[..., Any], topology: Topology) -> np.ndarray:
+    """``function(here, dest)``, or ``function(here, dest, arrival)``, gives a port, several, or None."""
+    arrivals = (
+        [(str(side),) for side in Side] if "arrival" in inspect.signature(function).parameters else [()]
+    )
+    entries = _blank(len(arrivals), topology)
+    nodes = [Node(*topology.place(number), number) for number in range(topology.nodes)]
+    for table, arrival in enumerate(arrivals):
+        for here in nodes:
+            for dest in (node for node in nodes if node is not here):
+                try:
+                    answer = function(here, dest, *arrival)
+                    entries[table, here.number, dest.number] = (
+                        0 if answer is None else _ports(answer, arrived=False)
+                    )
+                except (Exception, SystemExit) as error:
+                    problem = (
+                        error if isinstance(error, InputError) else f"raised {type(error).__name__}: {error}"
+                    )
+                    call = f"{getattr(function, '__name__', 'the function')}({here}, {dest})"
+                    raise InputError(f"{call}: {problem}") from None
+    return entries
