@@ -1,0 +1,8 @@
+"""Synthesis with Yosys, and placing and routing with nextpnr, of any Verilog."""
+
+from .area import Area, area
+from .clock import Timing, routed_clock
+from .families import FAMILIES, Family
+from .netlist import Rtl
+
+__all__ = ["FAMILIES", "Area", "Family", "Rtl", "Timing", "area", "routed_clock"]

@@ -1,0 +1,28 @@
+"""How much of an FPGA a design takes."""
+
+import json
+from dataclasses import dataclass
+
+from ...base import progress
+from .. import cache
+from .families import Family, count
+from .netlist import FLATTEN, Rtl, yosys
+
+
+@dataclass(frozen=True)
+class Area:
+    luts: int
+    """Logic, carry and RAM cells, each counted as the LUTs that it takes."""
+    ffs: int
+    block_rams: int
+    cells: dict[str, int]
+
+
+def area(rtl: Rtl, family: Family) -> Area:
+    """The cells that Yosys maps ``rtl`` to, with no pads. Cached."""
+    script = f"{family.synthesis} -top {rtl.top}; {FLATTEN}; tee -q -o cells.json stat -json -top {rtl.top}"
+    with progress.task(f"Synthesising {rtl.top} for {family.name}"):
+        folder = cache.entry("synth", [rtl.identity(), script], lambda into: yosys(rtl.files, script, into))
+    found = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
+    cells = {cell: number for cell, number in found.items() if cell != "$scopeinfo"}
+    return Area(count(cells, family.luts), count(cells, family.ffs), count(cells, family.block_rams), cells)

@@ -1,0 +1,51 @@
+"""Running Yosys on Verilog files."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ...base.errors import InputError
+from .. import cache, process, tools
+
+FLATTEN = "setattr -mod -unset keep_hierarchy; flatten"
+"""After synthesis, this opens the modules that were kept apart during it."""
+
+
+@dataclass(frozen=True)
+class Rtl:
+    """Verilog files and their top module."""
+
+    files: Sequence[Path]
+    top: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z_]\w*", self.top, re.ASCII):
+            raise InputError(f"{self.top!r} is not the name of a Verilog module", key="top")
+
+    def identity(self) -> list[str]:
+        """All that a result of Yosys depends on, beside its script."""
+        return [self.top, cache.digest_files(self.files), tools.require(tools.YOSYS).version]
+
+
+class TopPin(NamedTuple):
+    name: str
+    width: int
+    is_output: bool
+
+
+def yosys(files: Sequence[Path], script: str, folder: Path) -> None:
+    """Run ``script`` in ``folder``. The files go as arguments, so no path is ever read as a command."""
+    frontend = "verilog -sv" if any(path.suffix == ".sv" for path in files) else "verilog"
+    paths = [path.absolute() for path in files]
+    process.run([tools.require(tools.YOSYS).path, "-q", "-f", frontend, "-p", script, *paths], cwd=folder)
+
+
+def top_pins(rtl: Rtl) -> list[TopPin]:
+    """The ports of the top module, in their order."""
+    script = f"hierarchy -top {rtl.top}; blackbox *; write_json ports.json"
+    folder = cache.entry("synth", [rtl.identity(), script], lambda into: yosys(rtl.files, script, into))
+    ports = json.loads((folder / "ports.json").read_text())["modules"][rtl.top]["ports"]
+    return [TopPin(name, len(port["bits"]), port["direction"] == "output") for name, port in ports.items()]

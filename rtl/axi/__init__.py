@@ -1,0 +1,41 @@
+"""The AXI4 interconnect: its design, its signatures, and the blocks that it is made of."""
+
+from ..common.address_map import Window
+from ..common.wishbone import WishboneSignature
+from .crossbar import AxiCrossbar, CrossbarConfig
+from .crossing import ClockCrossing
+from .design import AxiDesign
+from .downsizer import Downsizer
+from .id_remap import IdRemapper
+from .interconnect import AxiInterconnect
+from .lite import AxiToLite, LiteToAxi
+from .signature import AxiLiteSignature, AxiSignature, Burst, Resp, UserWidths, Widths
+from .slices import RegisterSlice
+from .timeout import Timeout
+from .upsizer import Upsizer
+from .wishbone import AxiToWishbone, WishboneToAxi
+
+__all__ = [
+    "AxiCrossbar",
+    "AxiDesign",
+    "AxiInterconnect",
+    "AxiLiteSignature",
+    "AxiSignature",
+    "AxiToLite",
+    "AxiToWishbone",
+    "Burst",
+    "ClockCrossing",
+    "CrossbarConfig",
+    "Downsizer",
+    "IdRemapper",
+    "LiteToAxi",
+    "RegisterSlice",
+    "Resp",
+    "Timeout",
+    "Upsizer",
+    "UserWidths",
+    "Widths",
+    "Window",
+    "WishboneSignature",
+    "WishboneToAxi",
+]

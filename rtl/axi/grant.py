@@ -1,0 +1,68 @@
+"""A grant that is a register, so that wide multiplexers start from a flip-flop."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..common.arbiter import QOS_WIDTH, Policy, make_arbiter, prefer
+from ..common.select import encode, lowest, select
+
+
+class ParkedGrant(wiring.Component):
+    """``holder`` is the requester that owns the channel. With no other request it stays where it is.
+
+    ``release`` says that the holder finishes in this cycle, or has nothing to send. The next holder, shown
+    early in ``upcoming``, takes over in the next cycle, so a busy channel changes hands without a gap.
+
+    A finishing holder's own request stands for its next one, which cannot be seen yet. Under round-robin
+    that never matters. Under the other policies a holder that wins again and then has nothing costs a cycle.
+    """
+
+    request: Signal
+    qos: Any
+    release: Signal
+    holder: Signal
+    upcoming: Signal
+
+    def __init__(self, count: int, policy: Policy = "round_robin", weights: Sequence[int] = ()) -> None:
+        self._policy: Policy = policy
+        self._weights = weights
+        qos = In(data.ArrayLayout(QOS_WIDTH, count))
+        index = Out(range(count))
+        super().__init__(
+            {"request": In(count), "qos": qos, "release": In(1), "holder": index, "upcoming": index}
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        if len(self.request) > 1:
+            successor = self._next_in_turn() if self._policy == "round_robin" else self._by_policy(m)
+            m.d.comb += self.upcoming.eq(Mux(self.release, successor, self.holder))
+            m.d.sync += self.holder.eq(self.upcoming)
+        return m
+
+    def _next_in_turn(self) -> Value:
+        """The holder is all the state that round-robin needs."""
+        count = len(self.request)
+        if count > 4:
+            above = Cat(self.holder < i for i in range(count))
+            return Mux(self.request.any(), encode(lowest(prefer(self.request, above))), self.holder)
+        successors: list[Value] = []
+        for holder in range(count):
+            successor: Value = Const(holder, range(count))
+            for other in ((holder - step) % count for step in range(1, count)):
+                successor = Mux(self.request[other], other, successor)
+            successors.append(successor)
+        return select(self.holder, successors)
+
+    def _by_policy(self, m: Module) -> Value:
+        m.submodules.arbiter = arbiter = make_arbiter(self._policy, len(self.request), self._weights)
+        m.d.comb += [
+            arbiter.request.eq(self.request),
+            arbiter.qos.eq(self.qos),
+            arbiter.accept.eq(self.release),
+        ]
+        return Mux(self.request.any(), encode(arbiter.grant), self.holder)

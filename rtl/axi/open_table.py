@@ -1,0 +1,105 @@
+"""What an adapter remembers of each open transaction, found again by the ID of its response."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..common.select import encode, lowest, select_one_hot
+from .signature import fields, fires
+
+
+class OpenTable(wiring.Component):
+    """Holds up to ``slots`` transactions with any mix of IDs, so responses may overtake and interleave.
+
+    ``enter`` takes one; its payload has an ``id`` field. ``id`` then finds the oldest with that ID, and
+    gives its ``slot``, its ``entry`` and its ``state`` combinationally. ``advance`` stores ``next_state``
+    for it, and ``retire`` removes it. State starts at zero. ``some_id`` is an ID that is open, if any is.
+    """
+
+    enter: Any
+    id: Signal
+    slot: Signal
+    entry: Any
+    state: Any
+    next_state: Any
+    advance: Signal
+    retire: Signal
+    empty: Signal
+    some_id: Signal
+
+    def __init__(self, entry: data.StructLayout, slots: int, **state: int) -> None:
+        self._slots = slots
+        id_width, state_layout = entry["id"].width, data.StructLayout(state)
+        super().__init__(
+            {
+                "enter": In(stream.Signature(entry)),
+                "id": In(id_width),
+                "slot": Out(range(slots)),
+                "entry": Out(entry),
+                "state": Out(state_layout),
+                "next_state": In(state_layout),
+                "advance": In(1),
+                "retire": In(1),
+                "empty": Out(1),
+                "some_id": Out(id_width),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m, slots = Module(), self._slots
+        used = Signal(slots)
+        started = Signal(slots, reset_less=True)
+        # The transactions of one ID form a list, each pointing at the one before it.
+        oldest = Signal(slots, reset_less=True)
+        newest = Signal(slots, reset_less=True)
+        ids = [Signal(len(self.id), name=f"id{slot}", reset_less=True) for slot in range(slots)]
+        befores = [Signal(range(slots), name=f"before{slot}", reset_less=True) for slot in range(slots)]
+
+        found = Signal(slots)
+        vacancy = Signal(slots)
+        follows = Signal(slots)
+        leaving = Mux(self.retire, found, 0)
+        m.d.comb += [
+            found.eq(used & oldest & Cat(each == self.id for each in ids)),
+            vacancy.eq(lowest(~used)),
+            follows.eq(used & newest & Cat(each == self.enter.payload.id for each in ids)),
+            self.slot.eq(encode(found)),
+            self.enter.ready.eq(~used.all()),
+            self.empty.eq(~used.any()),
+            self.some_id.eq(select_one_hot(lowest(used), ids)),
+        ]
+        for slot in range(slots):
+            with m.If(fires(self.enter) & vacancy[slot]):
+                m.d.sync += [used[slot].eq(1), started[slot].eq(0), newest[slot].eq(1)]
+                m.d.sync += [ids[slot].eq(self.enter.payload.id), befores[slot].eq(encode(follows))]
+                m.d.sync += oldest[slot].eq(~(follows & ~leaving).any())
+            with m.Else():
+                m.d.sync += [
+                    used[slot].eq(used[slot] & ~leaving[slot]),
+                    started[slot].eq(started[slot] | self.advance & found[slot]),
+                    newest[slot].eq(newest[slot] & ~(fires(self.enter) & follows[slot])),
+                    oldest[slot].eq(oldest[slot] | self.retire & (befores[slot] == self.slot)),
+                ]
+
+        kept = [name for name in fields(self.entry) if name != "id"]
+        new = Cat(self.enter.payload[name] for name in kept)
+        entry = remember(m, "entries", new, fires(self.enter), encode(vacancy), self.slot, slots)
+        state = remember(m, "states", self.next_state, self.advance, self.slot, self.slot, slots)
+        m.d.comb += [Cat(self.entry[name] for name in kept).eq(entry), self.entry.id.eq(self.id)]
+        m.d.comb += self.state.eq(Mux((started & found).any(), state, 0))
+        return m
+
+
+def remember(
+    m: Module, name: str, value: Any, enable: Any, write_at: Value, read_at: Value, depth: int
+) -> Value:
+    """A LUT RAM that stores ``value`` at ``write_at``. Gives the word at ``read_at``, combinationally."""
+    value = Value.cast(value)
+    if not len(value):
+        return value
+    m.submodules[name] = ram = memory.Memory(shape=len(value), depth=depth, init=[])
+    write, read = ram.write_port(), ram.read_port(domain="comb")
+    m.d.comb += [write.addr.eq(write_at), write.data.eq(value), write.en.eq(enable), read.addr.eq(read_at)]
+    return read.data

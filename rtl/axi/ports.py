@@ -1,0 +1,130 @@
+"""The ports of an interconnect: as a design file gives them, and as they come out."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from amaranth.lib import wiring
+from pydantic import AfterValidator, Field
+
+from ...base.errors import InputError
+from ...base.schema import Schema
+from ..common.address_map import Window
+from ..common.wishbone import WishboneSignature
+from ..names import Identifier
+from ..top import Clock, Port, pins_of
+from .signature import AxiLiteSignature, AxiSignature, Widths
+
+MAX_PORTS = 16
+MAX_ID_WIDTH = 32
+MAIN_CLOCK = "aclk"
+
+Protocol = Literal["axi4", "axi4-lite", "wishbone"]
+Access = Literal["read-write", "read-only", "write-only"]
+
+
+def _check_data_width(width: int) -> int:
+    if not 8 <= width <= 1024 or width & (width - 1):
+        nearest = min(max(1 << (max(width, 1) - 1).bit_length(), 8), 1024)
+        raise InputError(f"AXI4 data is a power of two from 8 to 1024 bits, not {width}; use {nearest}")
+    return width
+
+
+DataWidth = Annotated[int, AfterValidator(_check_data_width)]
+
+
+class PortKeys(Schema):
+    """What any port may say of itself. Where it differs from the crossbar, an adapter is put in."""
+
+    protocol: Protocol = "axi4"
+    """What is spoken at the pins."""
+    data_width: DataWidth | None = None
+    """Bits of data, if not the crossbar's."""
+    id_width: int | None = Field(None, ge=0, le=MAX_ID_WIDTH + 4)
+    """Bits of ID, if not the crossbar's."""
+    clock: Identifier | None = None
+    """The port's own clock: ``"mem"`` gives the pins ``mem_aclk`` and ``mem_aresetn``."""
+    slice: bool = False
+    """Whether a register slice cuts every path to the pins."""
+    access: Access = "read-write"
+    """The other direction gets DECERR, and takes no logic in the crossbar."""
+
+
+class Manager(PortKeys):
+    """One of ``[[managers]]``."""
+
+    name: Identifier | None = None
+    """Its name in ``readers`` and ``writers``; by default its port's, such as ``s00``."""
+
+
+class Subordinate(PortKeys, Window):
+    """One of ``[[subordinates]]``."""
+
+    timeout: int | None = Field(None, ge=16, le=1 << 32)
+    """Cycles of the crossbar's clock after which a silent subordinate is answered for with SLVERR."""
+    readers: tuple[Identifier, ...] | None = None
+    """The managers that may read it, if not all."""
+    writers: tuple[Identifier, ...] | None = None
+    """The managers that may write it, if not all."""
+    subordinates: tuple["Subordinate", ...] = Field((), max_length=MAX_PORTS)
+    """With these it is no port, but a further crossbar of this width and clock that leads to them."""
+
+
+def clock_named(name: str | None) -> Clock:
+    """The pins and the domain of the clock that a port's ``clock`` key names."""
+    if name is None or name.lower() == MAIN_CLOCK:
+        return Clock()
+    stem = name.lower().removesuffix("_aclk")
+    return Clock(f"{stem}_aclk", f"{stem}_aresetn", domain=f"{stem}_domain")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One port of the top module."""
+
+    name: str
+    prefix: str
+    protocol: Protocol
+    widths: Widths
+    clock: Clock
+
+    @property
+    def signature(self) -> wiring.Signature:
+        if self.protocol == "wishbone":
+            return WishboneSignature(self.widths.addr, self.widths.data)
+        return AxiSignature(self.widths) if self.protocol == "axi4" else AxiLiteSignature(self.widths)
+
+    def port(self, interface: Any) -> Port:
+        if self.protocol == "wishbone":
+            return Port(self.prefix, "wishbone", list(pins_of(interface)), self.clock.name)
+        protocol = "axi" if self.protocol == "axi4" else "axi_lite"
+        return Port.of(self.prefix, protocol, interface, clock=self.clock.name)
+
+
+@dataclass(frozen=True)
+class SubordinateEndpoint(Endpoint):
+    base: int
+    size: int
+    readers: tuple[int, ...]
+    """The managers that may read it, by number."""
+    writers: tuple[int, ...]
+    timeout: int | None = None
+    """The shortest timeout on the way to it."""
+    narrowest: int = 1024
+    """Bits of the narrowest data path on the way to it, its own included."""
+
+
+@dataclass(frozen=True)
+class PortMap:
+    """An interconnect as seen from outside, which is all that its bench and its driver know of it."""
+
+    managers: tuple[Endpoint, ...]
+    subordinates: tuple[SubordinateEndpoint, ...]
+
+    @property
+    def clocks(self) -> list[Clock]:
+        """``aclk``, then the ports' own clocks."""
+        return list(dict.fromkeys([Clock(), *(end.clock for end in (*self.managers, *self.subordinates))]))
+
+
+def port_prefix(side: Literal["s", "m"], index: int, protocol: Protocol) -> str:
+    return f"{side}{index:02}_{'wb' if protocol == 'wishbone' else 'axi'}"

@@ -1,0 +1,93 @@
+"""A narrow manager on a wide subordinate."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal, Value
+
+from .bursts import Beats, beat_address, burst_layout, fork
+from .open_table import OpenTable
+from .signature import MODIFIABLE, Adapter, AxiSignature, Burst, Widths, copy_fields, fires, forward
+from .slices import SkidBuffer, staged
+
+
+class Upsizer(Adapter):
+    """Packs the beats of a modifiable, full-width INCR burst into wide ones.
+
+    Every other burst, exclusive ones included, keeps its shape and becomes a narrow burst on the wide bus.
+    IDs pass unchanged, and up to ``slots`` reads may be open. The narrow side runs at one beat a cycle.
+    Every channel but B gains a cycle; data waits one more for its address.
+    """
+
+    def __init__(self, up: Widths, data_width: int, *, slots: int = 8) -> None:
+        if data_width <= up.data:
+            raise ValueError(f"an upsizer must widen {up.data} bits, and {data_width} does not")
+        self._narrow, self._wide, self._slots = up, up.replace(data=data_width), slots
+        super().__init__(AxiSignature(self._narrow), AxiSignature(self._wide))
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        self._write(m)
+        self._read(m)
+        m.d.comb += forward(self.down.b, self.up.b)
+        return m
+
+    def _pass_address(self, m: Module, channel: str, record: Any) -> None:
+        """Send an address on, repacked if it may be, and give ``record`` the burst as it came."""
+        source, narrow, wide = getattr(self.up, channel), self._narrow.size, self._wide.size
+        burst = source.payload
+        packed = Signal(name=f"{channel}_packed")
+        plain = burst.cache[MODIFIABLE] & ~burst.lock & (burst.burst == Burst.INCR)
+        m.d.comb += packed.eq(plain & (burst.size == narrow) & (burst.len != 0))
+
+        sink = staged(m, channel, getattr(self.down, channel))
+        fork(m, source, sink, record, packed=packed)
+        with m.If(packed):
+            m.d.comb += sink.payload.size.eq(wide)
+            m.d.comb += sink.payload.len.eq((burst.addr[narrow:wide] + burst.len) >> (wide - narrow))
+
+    def _ends_wide_beat(self, lane: Value, packed: Value, last: Value) -> Value:
+        return ~packed | lane.all() | last
+
+    def _write(self, m: Module) -> None:
+        source, sink = self.up.w, self.down.w
+        m.submodules.write_beats = beats = Beats(burst_layout(self._wide.size, packed=1), depth=4)
+        self._pass_address(m, "aw", beats.i)
+
+        gathered: Any = Signal(sink.payload.shape(), name="gathered", reset_less=True)
+        strobes = Signal(self._wide.lanes)
+        lane = beats.o.payload.addr[self._narrow.size :]
+        m.d.comb += [
+            source.ready.eq(beats.o.valid & (~sink.valid | sink.ready)),
+            beats.o.ready.eq(fires(source)),
+            *copy_fields(sink.payload, gathered, strb=strobes),
+        ]
+        with m.If(fires(sink)):
+            m.d.sync += [sink.valid.eq(0), strobes.eq(0)]
+        with m.If(fires(source)):
+            m.d.sync += [
+                gathered.data.word_select(lane, self._narrow.data).eq(source.payload.data),
+                strobes.word_select(lane, self._narrow.lanes).eq(source.payload.strb),
+                gathered.last.eq(beats.last),
+                gathered.user.eq(source.payload.user),
+                sink.valid.eq(self._ends_wide_beat(lane, beats.o.payload.packed, beats.last)),
+            ]
+
+    def _read(self, m: Module) -> None:
+        source, sink = self.down.r, staged(m, "r", self.up.r, SkidBuffer)
+        entry = burst_layout(self._wide.size, packed=1, id=self._narrow.id)
+        m.submodules.reads = reads = OpenTable(entry, self._slots, beat=8)
+        self._pass_address(m, "ar", reads.enter)
+
+        lane = Signal(self._wide.size - self._narrow.size, name="read_lane")
+        last = reads.state.beat == reads.entry.len
+        word = source.payload.data.word_select(lane, self._narrow.data)
+        m.d.comb += [
+            reads.id.eq(Mux(source.valid, source.payload.id, 0)),
+            lane.eq(beat_address(reads.entry, reads.state.beat)[self._narrow.size :]),
+            *copy_fields(sink.payload, source.payload, data=word, last=last),
+            sink.valid.eq(source.valid),
+            source.ready.eq(sink.ready & self._ends_wide_beat(lane, reads.entry.packed, last)),
+            reads.next_state.beat.eq(reads.state.beat + 1),
+            reads.advance.eq(fires(sink)),
+            reads.retire.eq(fires(sink) & last),
+        ]
