@@ -11,14 +11,17 @@ from pydantic import Field, field_validator, model_validator
 
 from ...base.errors import InputError, suggest
 from ...base.schema import normal_key
+from ..axi.ports import PortMap
+from ..axi.signature import UserWidths, Widths
 from ..common.axis import axis_ports
 from ..design import Design
-from ..top import Clock, Pin, Port, Top, pins_of
+from ..top import Pin, Port, Top
 from . import tables
+from .axi.config import AxiConfig, AxiKeys
+from .axi.network import AxiNetwork
 from .config import RouterConfig
 from .deadlock import analyse
 from .network import Network
-from .router import Router
 from .routing import BUILT_IN, MinimalAdaptive, Routing, TableRouting
 from .topology import Topology
 
@@ -37,11 +40,11 @@ class MeshDesign(Design):
     rows: int = Field(1, ge=1, le=MAX_SIDE)
     """Nodes along y."""
     data_width: int = Field(32, ge=8, le=4096, multiple_of=8)
-    """Bits of ``tdata``."""
+    """Bits of ``tdata``, or of AXI4 data."""
     keep: bool = False
     """Whether the ports have ``tkeep``."""
     user_width: int = Field(0, ge=0, le=1024)
-    """Bits of ``tuser``."""
+    """Bits of ``tuser``, or of each AXI4 user signal."""
     virtual_channels: int = Field(2, ge=1, le=8)
     """Queues that share each link."""
     buffer_depth: int = Field(4, ge=1, le=256)
@@ -54,6 +57,8 @@ class MeshDesign(Design):
     """``throughput`` gives each port two inputs to the crossbar. The buffers are the same."""
     allow_deadlock: bool = False
     """Build a routing that can deadlock, in order to watch it happen."""
+    axi: AxiKeys | None = None
+    """AXI4 managers and subordinates at some of the nodes, in place of the streams."""
 
     @classmethod
     def parse(cls, table: Mapping[str, Any], *, file: object = "") -> Self:
@@ -90,6 +95,24 @@ class MeshDesign(Design):
         if (nodes := self.columns * self.rows) > limit:
             problem = f"{nodes:,} nodes are past the limit of {limit:,} for a {self.topology}"
             raise InputError(f"{problem}; use fewer columns or rows", key="columns")
+        if self.axi:
+            self._check_axi(self.axi)
+        self._check_routing()
+        return self
+
+    def _check_axi(self, axi: AxiKeys) -> None:
+        axi.check_places(self.grid.nodes)
+        if self.data_width > 1024 or self.data_width & self.data_width - 1:
+            nearest = min(1 << (self.data_width - 1).bit_length(), 1024)
+            raise InputError(f"AXI4 data is a power of two up to 1024 bits; use {nearest}", key="data_width")
+        if not self.ordered:
+            raise InputError(
+                "AXI4 keeps order within an ID, so its network must too; set it to true", key="ordered"
+            )
+        if self.keep:
+            raise InputError("AXI4 has wstrb in place of tkeep; remove this key", key="keep")
+
+    def _check_routing(self) -> None:
         routing = self.relation
         if isinstance(routing, MinimalAdaptive) and not routing.adaptive:
             needed = routing.adaptive.start + 1
@@ -115,7 +138,6 @@ class MeshDesign(Design):
                 + f"To mend it, {mend}. To watch it happen, set allow_deadlock = true",
                 key="virtual_channels" if lacks_dateline else "routing",
             )
-        return self
 
     @property
     def grid(self) -> Topology:
@@ -145,14 +167,22 @@ class MeshDesign(Design):
         entries = hashlib.sha256(routing.entries).hexdigest() if isinstance(routing, TableRouting) else ""
         return super().fingerprint() + entries
 
+    def port_map(self) -> PortMap:
+        """The AXI4 ports; none, without ``[axi]``."""
+        return self._axi_config(self.axi).port_map() if self.axi else PortMap((), ())
+
+    def _axi_config(self, axi: AxiKeys) -> AxiConfig:
+        user = UserWidths(*[self.user_width] * len(UserWidths._fields))
+        widths = Widths(axi.addr_width, self.data_width, axi.id_width, user)
+        return AxiConfig(widths, axi.managers, axi.subordinates, axi.max_open, axi.id_buckets)
+
     def top(self) -> Top:
+        if self.axi:
+            block, ends = AxiNetwork(self._axi_config(self.axi), self.router_config), self.port_map()
+            pairs = zip(
+                (*ends.managers, *ends.subordinates), (*block.managers, *block.subordinates), strict=True
+            )
+            return Top(block, [end.port(interface) for end, interface in pairs])
         network = Network(self.router_config())
         dropped = Port("", "signals", [Pin("dropped", network.dropped, is_output=True)])
         return Top(network, [*axis_ports(network.inputs, network.outputs), dropped])
-
-    def tile(self) -> Top:
-        """One router as a top module: the same Verilog that the whole network instantiates."""
-        router = Router(self.router_config())
-        return Top(
-            router, [Port("", "", list(pins_of(router)))], [Clock("clk", "rst", reset_active_low=False)]
-        )

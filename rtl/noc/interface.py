@@ -41,7 +41,8 @@ class Injector(wiring.Component):
         topology, depth, channels = self._config.topology, self._config.buffer_depth, len(self.channel)
         credits = Counters("credits", depth.bit_length(), [depth] * channels)
         beat, accepted = self.i.payload, self.i.valid & self.i.ready
-        mid_packet, held = Signal(), Signal(channels)
+        mid_packet = Signal()
+        held = Signal(channels)
 
         # An empty channel lets the packet pass those that wait in the others.
         empty = credits.at_initial()

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from amaranth import Cat, Const, Mux, Value
+from amaranth import Cat, Const, Module, Mux, Value
 
 from ..common.select import any_of, index_width, lowest, select
 from .config import RouterConfig
 from .deadlock import analyse
+from .masks import named
 from .routing import Option, Query, TableRouting
 from .topology import DIRECTIONS, Place, Side
 
@@ -31,29 +32,34 @@ def route(config: RouterConfig, identity: Any, arrival: Side, channel: Value, de
     return any_of([*masks, _if(config, arrived, 1 << config.bits(Side.LOCAL).start)])
 
 
-def choose(config: RouterConfig, arrival: Side, usable: Value, room: Mapping[Side, Value]) -> Value:
-    """Of the ``usable`` output channels, those of one side.
+def choose(
+    m: Module, config: RouterConfig, arrival: Side, usable: Value, room: Mapping[Side, Value]
+) -> Value:
+    """Of the ``usable`` output channels that ``arrival`` can reach, those of one side.
 
     An escape channel is the last resort. Of two sides the one with more ``room`` (idle channels) wins, and
     then the one that goes straight on.
     """
-    if not config.has_choice and not config.routing.adaptive:
-        return usable
-    if config.routing.adaptive:
-        adaptive = usable & sum(config.mask(Option(side, config.routing.adaptive)) for side in DIRECTIONS)
-        usable = Mux(adaptive.any(), adaptive, usable)
+    routing, reach = config.routing, config.reach(arrival)
     sides = [side for side in config.topology.directions if config.reaches(arrival, side)]
+    if not sides or not (config.has_choice or routing.adaptive):
+        return usable
     sides.sort(key=lambda side: side is not arrival.opposite)
-    beaten = []
+    first = routing.adaptive.start if routing.adaptive else 0
+    wide = reach.widen(usable)
+    open_sides = named(m, f"{arrival}_open", Cat(wide[config.bits(side)][first:].any() for side in sides))
+
+    kept: list[Value] = [Const(1)] * config.output_channels
+    escapes = named(m, f"{arrival}_escapes", open_sides == 0)
     for rank, side in enumerate(sides):
-        rivals = [
-            usable[config.bits(rival)].any()
-            & (room[rival] >= room[side] if i < rank else room[rival] > room[side])
-            for i, rival in enumerate(sides)
+        beaten = any_of(
+            open_sides[other] & (room[rival] >= room[side] if other < rank else room[rival] > room[side])
+            for other, rival in enumerate(sides)
             if rival is not side
-        ]
-        beaten.append(_if(config, any_of(rivals), config.mask(Option(side, range(config.virtual_channels)))))
-    return usable & ~any_of([Const(0, len(usable)), *beaten])
+        )
+        wins = named(m, f"{arrival}_picks_{side}", ~beaten)
+        kept[config.bits(side)] = [escapes] * first + [wins] * (config.virtual_channels - first)
+    return usable & reach.narrow(Cat(kept))
 
 
 def _one_channel(config: RouterConfig, options: Mapping[Option, Value], dest: Any) -> list[Value]:

@@ -13,7 +13,7 @@ from .config import EJECTION_DEPTH, RouterConfig
 from .counters import Counters
 from .interface import Injector
 from .lane import Lane
-from .masks import picked
+from .masks import named, picked
 from .route import choose, route
 from .routing import Option
 from .topology import DIRECTIONS, Side
@@ -34,10 +34,12 @@ class Router(wiring.Component):
     i: Any
     o: Any
     dropped: Signal
+    idle: Signal
+    """It holds no flit and owes no credit, so its clock could stop until an input is valid."""
 
     def __init__(self, config: RouterConfig) -> None:
         self._config = config
-        members: dict[str, Any] = {"identity": In(config.identity_layout), "dropped": Out(1)}
+        members: dict[str, Any] = {"identity": In(config.identity_layout), "dropped": Out(1), "idle": Out(1)}
         members |= {
             "i": In(stream.Signature(config.sent_layout)),
             "o": Out(stream.Signature(config.received_layout)),
@@ -68,10 +70,19 @@ class Router(wiring.Component):
         wins: list[list[Value]] = [[] for _ in lanes]
         for side in config.sides:
             rivals = [index for index, lane in enumerate(lanes) if config.reaches(lane.side, side)]
+            if not rivals:
+                continue
             grant = self._add_output(m, side, [lanes[i] for i in rivals], taken[config.bits(side)], ejection)
             for index, won in zip(rivals, grant, strict=True):
                 wins[index].append(won)
         m.d.comb += [lane.granted.eq(any_of(won)) for lane, won in zip(lanes, wins, strict=True)]
+
+        links = [self.link_to(side) for side in DIRECTIONS]
+        local = [injector.credit, injector.dropped, ejection.i.valid, self.o.valid]
+        buffered = [lane.buffer.occupied for lane in lanes]
+        m.d.comb += self.idle.eq(
+            any_of([*buffered, *local, *(link.channel | link.credit for link in links)]) == 0
+        )
         return m
 
     def _add_input(self, m: Module, side: Side, injector: Injector) -> list[Lane]:
@@ -111,7 +122,7 @@ class Router(wiring.Component):
 
         # A head must never queue behind another packet in an adaptive channel: it could not escape.
         adaptive = sum(config.mask(Option(side, config.routing.adaptive)) for side in DIRECTIONS)
-        idle = ~held & credits.at_initial()
+        idle = named(m, "unused", ~held & credits.at_initial())
         sent = [lane.reach.widen(lane.sent) for lane in lanes]
         tails = [lane.reach.widen(lane.released) for lane in lanes]
         returned = Cat(*(self.link_from(side).credit for side in DIRECTIONS), self.o.valid & self.o.ready)
@@ -123,10 +134,13 @@ class Router(wiring.Component):
         m.d.sync += [credits.step(returned, taken), held.eq((held | taken) & ~any_of(tails))]
 
         counted = config.routing.adaptive or range(config.virtual_channels)
-        room = {side: total([idle[config.bits(side)][n] for n in counted]) for side in DIRECTIONS}
+        room = {
+            side: named(m, f"{side}_room", total([idle[config.bits(side)][n] for n in counted]))
+            for side in DIRECTIONS
+        }
         for lane in lanes:
-            bid, narrow = choose(config, lane.side, lane.reach.widen(lane.usable), room), lane.reach.narrow
-            m.d.comb += [lane.free.eq(narrow(free)), lane.credit.eq(narrow(credit)), lane.bid.eq(narrow(bid))]
+            m.d.comb += [lane.free.eq(lane.reach.narrow(free)), lane.credit.eq(lane.reach.narrow(credit))]
+            m.d.comb += lane.bid.eq(choose(m, config, lane.side, lane.usable, room))
         return taken
 
     def _add_guard(self, m: Module, lanes: list[Lane]) -> None:

@@ -1,0 +1,107 @@
+"""Where managers and subordinates sit, and what the three networks carry."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from amaranth.lib import data
+from pydantic import Field, model_validator
+
+from ....base.errors import InputError
+from ....base.schema import Schema
+from ...axi.ports import MAX_ID_WIDTH, Endpoint, PortMap, SubordinateEndpoint, port_prefix
+from ...axi.signature import PAGE_BITS, Widths
+from ...common.address_map import Window, check_windows
+from ...common.select import index_width
+from ...top import Clock
+
+MAX_PORTS = 100
+BUFFERED_BEATS = 512
+"""In each direction of a manager's interface: two of the longest bursts, and one block RAM at 32 bits."""
+
+
+class PlacedWindow(Window):
+    """A subordinate, and the router at which it sits."""
+
+    node: int
+    """The number of that router."""
+
+
+class AxiKeys(Schema):
+    """The table ``[axi]`` of a network, which gives it AXI4 ports in place of streams."""
+
+    managers: tuple[int, ...] = Field(min_length=1, max_length=MAX_PORTS)
+    """The nodes of the ports ``s00_axi`` and up."""
+    subordinates: tuple[PlacedWindow, ...] = Field(min_length=1, max_length=MAX_PORTS)
+    """Ports ``m00_axi`` and up, in the order of the file."""
+    addr_width: int = Field(32, ge=PAGE_BITS, le=64)
+    """Bits of address."""
+    id_width: int = Field(4, ge=0, le=MAX_ID_WIDTH)
+    """Bits of a manager's ID. Subordinates see the manager's number above them."""
+    max_open: int = Field(32, ge=1, le=256)
+    """Reads, and also writes, that each manager may have open."""
+    id_buckets: Literal[1, 2, 4, 8, 16, 32, 64] = 4
+    """Classes of ID that may overtake one another."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_windows(self.subordinates, addr_width=self.addr_width, granule=1 << PAGE_BITS)
+        return self
+
+    def check_places(self, nodes: int) -> None:
+        """Each node has room for one manager and one subordinate."""
+        managers = [("managers", node) for node in self.managers]
+        subordinates = [(f"subordinates.{each.name}.node", each.node) for each in self.subordinates]
+        for role, places in (("managers", managers), ("subordinates", subordinates)):
+            for index, (key, node) in enumerate(places):
+                if not 0 <= node < nodes:
+                    raise InputError(f"there is no node {node}; use 0 to {nodes - 1}", key=f"axi.{key}")
+                if node in (other for _, other in places[:index]):
+                    raise InputError(f"two {role} are at node {node}; move one", key=f"axi.{key}")
+
+
+@dataclass(frozen=True)
+class AxiConfig:
+    widths: Widths
+    """Those of the managers' ports."""
+    managers: tuple[int, ...]
+    """The node of each."""
+    subordinates: tuple[PlacedWindow, ...]
+    max_open: int
+    id_buckets: int
+
+    @property
+    def subordinate_widths(self) -> Widths:
+        """IDs gain the manager's number, above their own bits."""
+        return self.widths.replace(id=self.widths.id + index_width(len(self.managers)))
+
+    def port_map(self) -> PortMap:
+        everyone = tuple(range(len(self.managers)))
+        managers = (
+            Endpoint(f"s{i:02}", port_prefix("s", i, "axi4"), "axi4", self.widths, Clock()) for i in everyone
+        )
+        subordinates = (
+            SubordinateEndpoint(
+                each.name,
+                port_prefix("m", index, "axi4"),
+                "axi4",
+                self.subordinate_widths,
+                Clock(),
+                each.base,
+                each.size,
+                readers=everyone,
+                writers=everyone,
+            )
+            for index, each in enumerate(self.subordinates)
+        )
+        return PortMap(tuple(managers), tuple(subordinates))
+
+    @property
+    def cargoes(self) -> dict[str, data.StructLayout]:
+        """A write is one packet: its address, then its beats. A read's address is a packet of its own,
+        and so is each beat of a response."""
+        far, near = self.subordinate_widths.layout, self.widths.layout
+        return {
+            "write": data.StructLayout({"word": max(far("aw").size, far("w").size)}),
+            "read": data.StructLayout({"word": far("ar").size}),
+            "response": data.StructLayout({"word": max(near("r").size, near("b").size), "is_read": 1}),
+        }

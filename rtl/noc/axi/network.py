@@ -1,0 +1,72 @@
+"""The whole AXI4 network."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from amaranth import Module
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...axi.signature import AxiSignature
+from ...common.hierarchy import own_module
+from ..config import RouterConfig
+from ..network import Network
+from .config import AxiConfig
+from .manager import ManagerInterface
+from .subordinate import SubordinateInterface
+
+
+class AxiNetwork(wiring.Component):
+    """Joins ``managers`` to ``subordinates`` through three networks that share no buffer and no wire.
+
+    They carry writes, read addresses and responses. Responses always find room at their manager, and
+    requests wait only for subordinates, so no cycle of waits can form. ``routers`` gives the parameters of
+    a network for a cargo; it must keep packets in order.
+    """
+
+    managers: Sequence[Any]
+    subordinates: Sequence[Any]
+
+    def __init__(self, config: AxiConfig, routers: Callable[[data.StructLayout], RouterConfig]) -> None:
+        self._config = config
+        self._routers = {name: routers(cargo) for name, cargo in config.cargoes.items()}
+        super().__init__(
+            {
+                "managers": In(AxiSignature(config.widths)).array(len(config.managers)),
+                "subordinates": Out(AxiSignature(config.subordinate_widths)).array(len(config.subordinates)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m, config = Module(), self._config
+        networks = {name: Network(routers, f"{name}_router") for name, routers in self._routers.items()}
+        for name, network in networks.items():
+            m.submodules[name] = network
+
+        for number, node in enumerate(config.managers):
+            ends = {
+                name: (n.outputs if name == "response" else n.inputs)[node] for name, n in networks.items()
+            }
+            manager = ManagerInterface(config, **{name: end.payload.shape() for name, end in ends.items()})
+            m.submodules[f"s{number:02}"] = own_module(platform, manager, "manager", key=config)
+            m.d.comb += manager.number.eq(number)
+            wiring.connect(m, wiring.flipped(self.managers[number]), manager.up)
+            _attach(m, manager, ends)
+
+        for number, window in enumerate(config.subordinates):
+            ends = {
+                name: (n.inputs if name == "response" else n.outputs)[window.node]
+                for name, n in networks.items()
+            }
+            subordinate = SubordinateInterface(
+                config, **{name: end.payload.shape() for name, end in ends.items()}
+            )
+            m.submodules[f"m{number:02}"] = own_module(platform, subordinate, "subordinate", key=config)
+            wiring.connect(m, subordinate.down, wiring.flipped(self.subordinates[number]))
+            _attach(m, subordinate, ends)
+        return m
+
+
+def _attach(m: Module, interface: wiring.Component, ends: dict[str, Any]) -> None:
+    for name, end in ends.items():
+        wiring.connect(m, getattr(interface, name), end)

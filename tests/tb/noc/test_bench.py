@@ -1,0 +1,70 @@
+"""The exported network under cocotb."""
+
+import re
+
+import pytest
+from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
+
+from busloom.eda.verilog import export
+from busloom.models.traffic import Traffic
+from busloom.rtl import load_design
+from busloom.tb.noc.tile import stepped_router
+
+BASE = load_design("mesh_4x4", {"columns": 3, "rows": 2, "data_width": 16})
+
+
+def clockwise(here, dest, arrival):
+    return "east" if arrival in ("local", "west") else None
+
+
+SHAPES = {
+    "ordered": BASE,
+    "one_node": BASE.replace(columns=1, rows=1, virtual_channels=1, buffer_depth=1, data_width=8),
+    "column": BASE.replace(columns=1, rows=3, virtual_channels=3, buffer_depth=3, keep=True, user_width=3),
+    "adaptive": load_design("torus_3x3", {"rows": 2}),
+    "table_ring": BASE.replace(topology="ring", columns=3, rows=1, routing=clockwise, optimize="throughput"),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_odd_shapes_are_clean_and_pass_the_bench(shape, tmp_path):
+    assert_clean_verilog(SHAPES[shape])
+    assert failures(SHAPES[shape], tmp_path, simulator="icarus") == []
+
+
+def test_the_bench_passes_on_verilator(tmp_path):
+    assert failures(BASE, tmp_path, simulator="verilator") == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "test"),
+    [
+        (r"assign free = ~held & credit", "assign free = credit", "random_traffic"),
+        (r"credits_bit0 <= 9'd0", "credits_bit0 <= 9'h1ff", "stalled_receiver"),
+        (r"if \(rst\) held <= 9'd0", "if (1'b0) held <= 9'd0", "reset_under_traffic"),
+    ],
+    ids=["a channel is given to two packets", "a credit too many", "a missing reset"],
+)
+def test_a_planted_bug_turns_the_bench_red(pattern, replacement, test, tmp_path):
+    assert failures(
+        BASE, tmp_path, simulator="icarus", only=test, alter=planted(tmp_path, pattern, replacement)
+    )
+
+
+def test_the_driver_steps_the_module_that_is_exported():
+    def router(verilog):
+        return re.search(r"module mesh_4x4_router\b.*?endmodule", verilog.path.read_text(), re.DOTALL)[0]
+
+    assert router(export(BASE, stepped_router)) == router(export(BASE))
+
+
+@pytest.mark.parametrize("load", [0.08, 0.9], ids=["mostly idle", "saturated"])
+@pytest.mark.parametrize("simulator", ["icarus", "verilator"])
+def test_copies_of_one_router_agree_with_the_whole_network(simulator, load):
+    assert_harnesses_agree(BASE, Traffic(load=load, cycles=400, warmup=0), simulator)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("name", ["mesh_8x8", "torus_3x3"])
+def test_they_agree_on_the_examples(name):
+    assert_harnesses_agree(load_design(name), Traffic(load=0.45, cycles=3000, warmup=0), "verilator")
