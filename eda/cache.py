@@ -1,8 +1,10 @@
 """The build cache. An entry is a folder, named by the hash of all that it depends on."""
 
 import hashlib
+import inspect
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -73,6 +75,14 @@ def digest_source(*parts: str) -> str:
     """One hash of busloom's own Python in these files and folders, such as ``"eda/verilog"``."""
     paths = [Path(__file__).parent.parent / part for part in parts]
     return digest_files(file for path in paths for file in sorted(path.rglob("*.py")) or [path])
+
+
+def digest_file_of(code: type | Callable[..., object]) -> str:
+    """The hash of the file that defines a class or function. One with no file never hashes the same."""
+    try:
+        return digest(Path(inspect.getfile(code)).read_bytes())
+    except (OSError, TypeError):
+        return secrets.token_hex()
 
 
 def _contents(folder: Path) -> dict[str, str]:

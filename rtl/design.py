@@ -1,13 +1,27 @@
 """What every kind of design has in common."""
 
 from abc import abstractmethod
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from ..base.schema import Schema
 from .names import ModuleName
 from .top import Top
 
 Target = Literal["generic", "ecp5", "ice40", "xc7"]
+
+
+class Region(NamedTuple):
+    """A subordinate in an address map."""
+
+    name: str
+    base: int
+    size: int
+    port: str
+    """The prefix of its pins."""
+    readers: Sequence[str]
+    """The prefixes of the managers that may read it."""
+    writers: Sequence[str]
 
 
 class Design(Schema):
@@ -23,6 +37,10 @@ class Design(Schema):
     @abstractmethod
     def top(self) -> Top:
         """The hardware, with the names of its ports."""
+
+    def regions(self) -> Sequence[Region]:
+        """The address map, if the design has one."""
+        return ()
 
     def fingerprint(self) -> str:
         """Text that differs whenever the hardware may. A design that reads other files adds them."""

@@ -1,0 +1,1 @@
+"""Benches: cocotb for protocols, and a compiled driver for long measurements."""

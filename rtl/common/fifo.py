@@ -35,10 +35,13 @@ class Fifo(wiring.Component):
         m.submodules.slots = slots = memory.Memory(
             shape=len(Value.cast(self.i.payload)), depth=self._depth, init=[]
         )
-        write, read = slots.write_port(), slots.read_port(domain="comb")
-        head, tail = Signal(range(self._depth)), Signal(range(self._depth))
+        write = slots.write_port()
+        read = slots.read_port(domain="comb")
+        head = Signal(range(self._depth))
+        tail = Signal(range(self._depth))
+        empty = Signal(init=1)
+        full = Signal()
         after_head, after_tail = next_slot(head, self._depth), next_slot(tail, self._depth)
-        empty, full = Signal(init=1), Signal()
         push, pop = self.i.valid & ~full, self.o.ready & ~empty
 
         m.d.comb += [

@@ -37,7 +37,8 @@ def own_module(
 
     ``key`` holds every parameter of the component: those with one ``name`` and equal keys are elaborated
     and written once, and then instantiated. ``domains`` are the clock domains that it uses. Only the
-    members of its signature can be reached from outside. Outside export this is the component itself.
+    members of its signature can be reached from outside, and ``ResetInserter`` and ``EnableInserter`` do
+    not reach in. Outside export this is the component itself.
     """
     if isinstance(platform, ModuleLibrary):
         return platform.instantiate(ModuleRequest(component, name, key, domains, attributes or {}))

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from amaranth import Cat, Const, Mux, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 
 def index_width(count: int) -> int:
@@ -12,9 +12,21 @@ def index_width(count: int) -> int:
     return (count - 1).bit_length()
 
 
+def named(m: Module, name: str, value: Value) -> Signal:
+    """``value`` on a wire of this name, which is what waveforms and the Verilog show."""
+    wire = Signal(value.shape(), name=name)
+    m.d.comb += wire.eq(value)
+    return wire
+
+
 def any_of(values: Iterable[Any]) -> Value:
     """The bitwise OR of ``values``, as a balanced tree; 0 if there are none."""
     return _tree(operator.or_, [Value.cast(value) for value in values] or [Const(0)])
+
+
+def total(values: Iterable[Any]) -> Value:
+    """The sum of ``values``, as a balanced tree."""
+    return _tree(operator.add, [Value.cast(value) for value in values] or [Const(0)])
 
 
 def select(index: Value, values: Sequence[Any]) -> Value:

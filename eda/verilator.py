@@ -1,0 +1,105 @@
+"""Verilator: from Verilog to C++, and from that to a program. No ``make`` is needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache as remembered
+from pathlib import Path
+
+from . import cache, cxx, process, tools
+from .verilog import Export
+
+_UNIT_BYTES = 1_500_000
+"""Of generated C++ in one compiler run: enough to outweigh the headers, little enough to bound memory."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """The C++ class ``Vtop``, and what a program that holds it is built from."""
+
+    units: Sequence[cxx.Unit]
+    flags: Sequence[str]
+    """For other sources that include ``Vtop.h``."""
+    headers: Sequence[Path]
+
+
+def verilate(verilog: Export, *, fast: bool, vpi: bool = False, waves: bool = False) -> Model:
+    """The model of ``verilog``: ``fast`` to run, or else fast to compile.
+
+    ``vpi`` makes the top's pins public, and no other signal, which would multiply the time to compile.
+    ``pins.inc``, among the headers, has a line ``PIN(name, width)`` for each pin.
+    """
+    verilator = tools.require(tools.VERILATOR)
+    pins = {pin.verilog_name: pin.width for pin in verilog.pins}
+    pins |= {name: 1 for clock in verilog.clocks for name in (clock.name, clock.reset)}
+    options = [
+        "--cc",
+        "--prefix",
+        "Vtop",
+        "--top-module",
+        verilog.top,
+        "--timescale",
+        "1ns/1ps",
+        "--no-timing",
+    ]
+    options += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-decoration", "--output-split-cfuncs", "2000"]
+    options += ["-O3", "--x-assign", "fast", "--x-initial", "fast"] if fast else []
+    options += ["--vpi"] * vpi + ["--trace"] * waves
+
+    def build(folder: Path) -> None:
+        public = [f'public_flat_rw -module "{verilog.top}" -var "{pin}"' for pin in pins if vpi]
+        (folder / "public.vlt").write_text("\n".join(["`verilator_config", *public, ""]))
+        (folder / "pins.inc").write_text("".join(f"PIN({name}, {width})\n" for name, width in pins.items()))
+        folders = [f"-I{parent}" for parent in dict.fromkeys(file.parent for file in verilog.files)]
+        process.run(
+            [verilator.path, *options, *folders, "--Mdir", ".", "public.vlt", *verilog.files], cwd=folder
+        )
+
+    folder = cache.entry("verilator", [verilator.version, options, verilog.sha256, pins], build)
+    headers = sorted([*folder.glob("*.h"), folder / "pins.inc"])
+    include = _root(verilator.path) / "include"
+    common = [
+        f"-I{include}",
+        f"-I{include / 'vltstd'}",
+        "-faligned-new",
+        *([] if vpi else ["-DVL_TIME_CONTEXT"]),
+    ]
+    flags = [*common, f"-DVM_TRACE={waves:d}", f"-DVM_TRACE_VCD={waves:d}", f"-DVM_VPI={vpi:d}"]
+
+    sources = sorted(folder.glob("*.cpp"))
+    hot = [source for source in sources if fast and "Slow" not in source.stem]
+    cold = [source for source in sources if source not in hot]
+    units = [
+        cxx.Unit(batch, [*flags, level], headers)
+        for group, level in ((hot, "-O2"), (cold, "-O0"))
+        for batch in _batches(group)
+    ]
+    runtime = [["", "_threads"], *[["_dpi", "_vpi"]] * vpi, *[["_vcd_c"]] * waves]
+    units += [
+        cxx.Unit([include / f"verilated{part}.cpp" for part in parts], [*common, "-O1"]) for parts in runtime
+    ]
+    return Model(units, flags, headers)
+
+
+def lint(files: Sequence[Path], top: str, options: Sequence[str | Path] = ()) -> str:
+    """Verilator's warnings and errors about these files; empty if they are clean."""
+    verilator = tools.require(tools.VERILATOR)
+    command = [verilator.path, "--lint-only", "--quiet", "--top-module", top, *options, *files]
+    result = process.run(command, check=False)
+    return result.stdout if result.returncode else ""
+
+
+def _batches(sources: Sequence[Path]) -> list[list[Path]]:
+    batches: list[list[Path]] = []
+    size = _UNIT_BYTES
+    for source in sources:
+        if size >= _UNIT_BYTES:
+            batches.append([])
+            size = 0
+        batches[-1].append(source)
+        size += source.stat().st_size
+    return batches
+
+
+@remembered
+def _root(verilator: Path) -> Path:
+    return Path(process.run([verilator, "--getenv", "VERILATOR_ROOT"]).stdout.strip().splitlines()[-1])

@@ -1,0 +1,136 @@
+"""A design's Verilog file, with a description of its pins."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...base import progress
+from ...rtl.design import Design
+from ...rtl.top import Clock, Top
+from .. import cache
+
+if TYPE_CHECKING:
+    from .library import Library
+
+_MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class ExportedPin:
+    name: str
+    """Within its port, such as ``tvalid``."""
+    verilog_name: str
+    width: int
+    is_output: bool
+
+
+@dataclass(frozen=True)
+class ExportedPort:
+    prefix: str
+    protocol: str
+    clock: str
+    pins: Sequence[ExportedPin]
+
+
+@dataclass(frozen=True)
+class Export:
+    """A top module in Verilog files."""
+
+    top: str
+    files: Sequence[Path]
+    ports: Sequence[ExportedPort]
+    clocks: Sequence[Clock]
+    synchronisers: Sequence[str] = ()
+    """The registers, in any module, that sample another clock's signal."""
+
+    @property
+    def path(self) -> Path:
+        """The file that holds the top. What busloom writes is all in this one."""
+        return self.files[-1]
+
+    @property
+    def sha256(self) -> str:
+        """Of the files' bytes, one after the other."""
+        return cache.digest(b"".join(file.read_bytes() for file in self.files))
+
+    @property
+    def pins(self) -> list[ExportedPin]:
+        """Every pin but the clocks and resets."""
+        return [pin for port in self.ports for pin in port.pins]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"files": [str(file) for file in self.files]}
+
+    @classmethod
+    def from_json(cls, made: dict[str, Any]) -> "Export":
+        return cls(
+            made["top"],
+            [Path(file) for file in made["files"]],
+            [
+                ExportedPort(**port | {"pins": [ExportedPin(**pin) for pin in port["pins"]]})
+                for port in made["ports"]
+            ],
+            [Clock(**clock) for clock in made["clocks"]],
+            made["synchronisers"],
+        )
+
+
+def write(top: Top, name: str) -> str:
+    """The Verilog of ``top`` as the module ``name``, with every module that it instantiates."""
+    return _text(_elaborate(top, name), name)
+
+
+def save(top: Top, name: str, folder: Path) -> Export:
+    """Write ``top`` as ``<name>.v`` in ``folder``."""
+    library = _elaborate(top, name)
+    path = folder / f"{name}.v"
+    path.write_bytes(_text(library, name).encode())
+    ports = [
+        ExportedPort(
+            port.prefix,
+            port.protocol,
+            port.clock,
+            [
+                ExportedPin(pin.name, port.verilog_name(pin), len(pin.value), pin.is_output)
+                for pin in port.pins
+            ],
+        )
+        for port in top.ports
+    ]
+    synchronisers = [register for module in library.modules.values() for register in module.synchronisers]
+    return Export(name, [path], ports, top.clocks, synchronisers)
+
+
+def export(design: Design, view: Callable[[Any], Top] | None = None) -> Export:
+    """The Verilog of ``design``, from the cache.
+
+    ``view`` is a function of the design that gives another top to write in its place, such as one tile of a
+    mesh, or two ends of a link with the wire between them.
+    """
+    origins = [type(design), view] if view else [type(design)]
+    code = [(each.__module__, each.__qualname__, cache.digest_file_of(each)) for each in origins]
+    source = cache.digest_source("base", "rtl", "eda/verilog")
+
+    def build(folder: Path) -> None:
+        with progress.task(f"Writing the Verilog of {design.name}"):
+            made = save(view(design) if view else design.top(), design.name, folder)
+        (folder / _MANIFEST).write_text(json.dumps(made.to_json()))
+
+    folder = cache.entry("verilog", [design.fingerprint(), source, code, version("amaranth")], build)
+    made = Export.from_json(json.loads((folder / _MANIFEST).read_text()))
+    return replace(made, files=[folder / f"{design.name}.v"])
+
+
+def _elaborate(top: Top, name: str) -> "Library":
+    from .library import Library  # it imports networkx, which a run from the cache has no use for
+
+    return Library(top, name)
+
+
+def _text(library: "Library", name: str) -> str:
+    header = f"// {name}: written by busloom. Change the design file, not this one.\n\n"
+    modules = "\n".join(module.text for module in library.modules.values())
+    return f"{header}`timescale 1ns / 1ps\n`default_nettype none\n\n{modules}\n`default_nettype wire\n"

@@ -1,0 +1,90 @@
+"""Elaborating a top module, and each block within it that asks to be a module of its own."""
+
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+from amaranth import ClockDomain, ClockSignal, Elaboratable, Instance, Module, ResetSignal, Signal
+from amaranth.hdl import Fragment, _ir
+
+from ...rtl.common.hierarchy import ModuleLibrary, ModuleRequest
+from ...rtl.top import Clock, Port, Top, pins_of
+from . import vendor
+from .graph import Attributes
+from .module import ModuleText, write_module
+from .names import Namespace
+
+RECURSION_LIMIT = 20_000
+"""Amaranth and this writer both recurse along combinational paths."""
+
+
+class Library(ModuleLibrary):
+    """The modules of one design, each after those that it instantiates."""
+
+    def __init__(self, top: Top, name: str) -> None:
+        self.modules: dict[str, ModuleText] = {}
+        self._prefix, self._names = name, Namespace([name])
+        self._written: dict[Hashable, str] = {}
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+        self._write(top, name, {}, is_top=True)
+
+    def instantiate(self, request: ModuleRequest) -> Elaboratable:
+        pins = list(pins_of(request.component))
+        leads = {domain: "" if domain == "sync" else f"{domain}_" for domain in request.domains}
+        clocks = [Clock(f"{lead}clk", f"{lead}rst", False, domain) for domain, lead in leads.items()]
+        key = request.name, request.key
+        if key not in self._written:
+            self._written[key] = self._names.claim(f"{self._prefix}_{request.name}")
+            self._write(
+                Top(request.component, [Port("", "", pins)], clocks), self._written[key], request.attributes
+            )
+        setattr(request.component, "_MustUse__used", True)  # noqa: B010 - else Amaranth warns of each copy
+
+        connections: list[Any] = []
+        for clock in clocks:
+            connections.append(("i", clock.name, ClockSignal(clock.domain)))
+            connections.append(("i", clock.reset, ResetSignal(clock.domain, allow_reset_less=True)))
+        connections += [("o" if pin.is_output else "i", pin.name, pin.value) for pin in pins]
+        return Instance(self._written[key], *connections)
+
+    def get_ff_sync(self, synchroniser: Any) -> Module:
+        """Amaranth's hook for ``FFSynchronizer``: the same flip-flops, marked for the vendors' tools."""
+        m, value = Module(), synchroniser.i
+        for stage in range(synchroniser._stages):
+            options = {"init": synchroniser._init, "reset_less": synchroniser._reset_less}
+            flop = Signal(value.shape(), name=f"stage{stage}", attrs={"ASYNC_REG": "TRUE"}, **options)
+            m.d[synchroniser._o_domain] += flop.eq(value)
+            value = flop
+        m.d.comb += synchroniser.o.eq(value)
+        return m
+
+    def _write(self, top: Top, name: str, attributes: Attributes, *, is_top: bool = False) -> None:
+        m = Module()
+        m.submodules.block = top.block
+        ports: dict[str, Any] = {}
+        port_attributes: dict[str, Attributes] = {}
+
+        def add(pin_name: str, width: int, is_output: bool, attributes: Attributes) -> Signal:
+            if pin_name in ports:
+                raise ValueError(f"{name} has two pins named {pin_name}")
+            signal = Signal(width, name="")
+            ports[pin_name] = signal, _ir.PortDirection.Output if is_output else _ir.PortDirection.Input
+            port_attributes[pin_name] = attributes if is_top else {}
+            return signal
+
+        for clock in top.clocks:
+            domain = ClockDomain(clock.domain)
+            domain.rst = Signal(name="")  # unnamed, so that each register shows the pin itself
+            m.domains += domain
+            m.d.comb += domain.clk.eq(add(clock.name, 1, False, vendor.clock_attributes(top, clock)))
+            reset = add(clock.reset, 1, False, vendor.reset_attributes(clock))
+            m.d.comb += domain.rst.eq(~reset if clock.reset_active_low else reset)
+        for port in top.ports:
+            for pin in port.pins:
+                signal = add(
+                    port.verilog_name(pin), len(pin.value), pin.is_output, vendor.pin_attributes(port, pin)
+                )
+                m.d.comb += signal.eq(pin.value) if pin.is_output else pin.value.eq(signal)
+
+        netlist = _ir.build_netlist(Fragment.get(m, self), ports, missing_domain=lambda name: None)
+        self.modules[name] = write_module(netlist, name, attributes, port_attributes)

@@ -1,0 +1,145 @@
+"""A measurement as data, and the statistics that both harnesses feed."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..base.errors import InputError
+from .traffic import Traffic, Trip
+
+FORMAT = 1
+
+BATCHES = 10
+_STUDENT_T = 2.262  # two-sided 95%, with BATCHES - 1 degrees of freedom
+SATURATED_LATENCY = 3
+"""Times the zero-load latency."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One design under one load. Loads are in flits a cycle for each source, and latencies in cycles.
+
+    A packet's latency runs from its creation to its tail's arrival, so it includes the source's queue. Each
+    ``_ci`` is half the width of a 95% confidence interval, by batch means. Latencies are of the packets
+    created in the measured cycles; they are ``None`` if none of those arrived, and too low unless ``drained``.
+    """
+
+    kind: str
+    design: Mapping[str, Any]
+    traffic: Mapping[str, Any]
+    simulator: str
+    verilog_sha256: str
+    cycles: int
+    """Simulated, with warm-up and drain."""
+    cpu_s: float
+    offered: float
+    accepted: float
+    accepted_ci: float
+    accepted_by_source: Sequence[float]
+    packets: int
+    latency_mean: float | None
+    latency_ci: float | None
+    latency_min: int | None
+    latency_p50: int | None
+    latency_p99: int | None
+    latency_max: int | None
+    network_latency_mean: float | None
+    """From the head's entry into the design."""
+    drained: bool
+    """Whether every packet created in the measured cycles arrived within the time allowed."""
+    zero_load_latency: float | None = None
+    counters: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """Whatever else this kind of design counts."""
+    format: int = FORMAT
+
+    @property
+    def saturated(self) -> bool:
+        """Whether the queues grew without bound, or the latency reached three times that at zero load."""
+        if not self.drained or self.latency_mean is None or self.zero_load_latency is None:
+            return not self.drained
+        return self.latency_mean >= SATURATED_LATENCY * self.zero_load_latency
+
+    @property
+    def cycles_per_cpu_s(self) -> float:
+        return self.cycles / self.cpu_s
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"saturated": self.saturated}
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "Measurement":
+        if record.get("format") != FORMAT:
+            raise InputError(
+                f"this busloom reads format {FORMAT}, not {record.get('format')}; upgrade it", key="format"
+            )
+        return cls(**{key: value for key, value in record.items() if key != "saturated"})
+
+
+class Statistics:
+    """Sums up trips as they come, so that memory does not grow with the number of packets."""
+
+    def __init__(self, traffic: Traffic, sources: int) -> None:
+        self._start, self._cycles = traffic.warmup, traffic.cycles
+        self._flits_by_source = np.zeros(sources)
+        self._flits, self._packets, self._latency = np.zeros((3, BATCHES))
+        self._network_latency = 0
+        self._histogram: Counter[int] = Counter()
+
+    def add(self, trips: ArrayLike) -> None:
+        """``trips`` has a row for each ``Trip``."""
+        columns: Any = Trip(*np.asarray(trips, dtype=np.int64).reshape(-1, len(Trip._fields)).T)
+        arrived, batch = self._measured(columns.delivered)
+        flits = columns.flits[arrived]
+        self._flits += np.bincount(batch, flits, BATCHES)
+        self._flits_by_source += np.bincount(columns.source[arrived], flits, len(self._flits_by_source))
+
+        created, batch = self._measured(columns.created)
+        latency = (columns.delivered - columns.created)[created]
+        self._packets += np.bincount(batch, minlength=BATCHES)
+        self._latency += np.bincount(batch, latency, BATCHES)
+        self._network_latency += int((columns.delivered - columns.injected)[created].sum())
+        values, counts = np.unique(_rounded(latency), return_counts=True)
+        self._histogram.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+
+    def summary(self) -> dict[str, Any]:
+        """The fields of a ``Measurement`` that come from the trips."""
+        sources, packets = len(self._flits_by_source), int(self._packets.sum())
+        batch_means = self._latency / self._packets if self._packets.all() else None
+        return {
+            "accepted": float(self._flits.sum() / self._cycles / sources),
+            "accepted_ci": _half_width(self._flits * BATCHES / self._cycles / sources),
+            "accepted_by_source": (self._flits_by_source / self._cycles).tolist(),
+            "packets": packets,
+            "latency_mean": float(self._latency.sum() / packets) if packets else None,
+            "latency_ci": None if batch_means is None else _half_width(batch_means),
+            "latency_min": self._percentile(0),
+            "latency_p50": self._percentile(0.5),
+            "latency_p99": self._percentile(0.99),
+            "latency_max": self._percentile(1),
+            "network_latency_mean": self._network_latency / packets if packets else None,
+        }
+
+    def _measured(self, cycle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inside = (cycle >= self._start) & (cycle < self._start + self._cycles)
+        return inside, (cycle[inside] - self._start) * BATCHES // self._cycles
+
+    def _percentile(self, share: float) -> int | None:
+        """The least latency that this share of the packets did not exceed."""
+        if not self._histogram:
+            return None
+        values, counts = zip(*sorted(self._histogram.items()), strict=True)
+        return values[int(np.searchsorted(np.cumsum(counts), share * sum(counts)))]
+
+
+def _rounded(latency: np.ndarray) -> np.ndarray:
+    """Exact up to 16,383 cycles, and to 14 bits beyond, which bounds the histogram of an overloaded run."""
+    dropped = np.maximum(np.frexp(latency)[1] - 14, 0)
+    return latency >> dropped << dropped
+
+
+def _half_width(batch_means: np.ndarray) -> float:
+    return float(_STUDENT_T * batch_means.std(ddof=1) / np.sqrt(BATCHES))

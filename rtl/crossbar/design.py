@@ -1,0 +1,83 @@
+"""The parameters of a packet switch."""
+
+from typing import Literal, Self
+
+from amaranth.lib import data
+from pydantic import Field, model_validator
+
+from ...base.errors import InputError
+from ..common.arbiter import Policy, check_weights
+from ..common.axis import axis_layout, axis_ports
+from ..common.select import index_width
+from ..design import Design
+from ..top import Pin, Port, Top
+
+MAX_VIRTUAL_QUEUES = 4096
+MAX_QUEUED_FLITS = 1 << 20
+
+
+class CrossbarDesign(Design):
+    """A design of kind ``crossbar``."""
+
+    kind: str = "crossbar"
+    inputs: int = Field(ge=1, le=128)
+    """Ports ``s00_axis`` and up."""
+    outputs: int = Field(ge=1, le=128)
+    """Ports ``m00_axis`` and up."""
+    data_width: int = Field(32, ge=8, le=4096, multiple_of=8)
+    """Bits of ``tdata``."""
+    keep: bool = False
+    """Whether the ports have ``tkeep``."""
+    user_width: int = Field(0, ge=0, le=1024)
+    """Bits of ``tuser``."""
+    queues: Literal["fifo", "voq"] = "fifo"
+    """One queue for each input, or one for each pair of input and output, matched by iSLIP."""
+    queue_depth: int = Field(32, ge=2, le=4096)
+    """Flits in each queue."""
+    iterations: int = Field(2, ge=1, le=8)
+    """Rounds of iSLIP in each cycle, with ``voq``. More find larger matches, and lower the clock."""
+    arbiter: Policy = "round_robin"
+    """How each output chooses among the inputs, with ``fifo``."""
+    weights: tuple[int, ...] = ()
+    """Each input's share of packets, with the ``weighted`` arbiter."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_weights(self.arbiter, self.inputs, self.weights)
+        if self.queues == "fifo":
+            return self
+        if self.arbiter != "round_robin":
+            mend = 'remove this key, or set queues = "fifo"'
+            raise InputError(
+                f"virtual output queues are matched by iSLIP, which is round-robin; {mend}", key="arbiter"
+            )
+        if (count := self.inputs * self.outputs) > MAX_VIRTUAL_QUEUES:
+            mend = 'use fewer inputs or outputs, or "fifo"'
+            raise InputError(
+                f"{count:,} queues are past the limit of {MAX_VIRTUAL_QUEUES:,}; {mend}", key="queues"
+            )
+        if count * self.queue_depth > MAX_QUEUED_FLITS:
+            mend = f"use {MAX_QUEUED_FLITS // count} or less"
+            raise InputError(
+                f"{count:,} queues may hold {MAX_QUEUED_FLITS:,} flits in all; {mend}", key="queue_depth"
+            )
+        return self
+
+    def beat(self, *, dest: bool = False, source: bool = False) -> data.StructLayout:
+        """What a stream carries: with ``tdest`` on the way in, and with ``tid`` on the way out."""
+        return axis_layout(
+            self.data_width,
+            keep=self.keep,
+            user_width=self.user_width,
+            dest_width=max(1, index_width(self.outputs)) if dest else 0,
+            id_width=max(1, index_width(self.inputs)) if source else 0,
+        )
+
+    def top(self) -> Top:
+        from .crossbar import Crossbar
+
+        switch = Crossbar(self)
+        side = [Pin("dropped", switch.dropped, is_output=True)]
+        if self.arbiter == "qos":
+            side += [Pin(f"s{i:02}_qos", switch.qos[i], is_output=False) for i in range(self.inputs)]
+        return Top(switch, [*axis_ports(switch.inputs, switch.outputs), Port("", "signals", side)])

@@ -1,0 +1,88 @@
+"""Input queueing: one FIFO for each input."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..common.arbiter import QOS_WIDTH, make_arbiter
+from ..common.fifo import Fifo
+from ..common.hierarchy import own_module
+from ..common.select import any_of, encode, select
+from .core import Core, contents
+from .design import CrossbarDesign
+
+
+class Merge(wiring.Component):
+    """One output: chooses among the heads of the queues, and stays with an input until ``last``.
+
+    ``taken`` follows ``request`` combinationally. A new packet can start in the cycle after a ``last``.
+    """
+
+    request: Signal
+    heads: Any
+    qos: Any
+    taken: Signal
+    o: Any
+
+    def __init__(self, design: CrossbarDesign) -> None:
+        self._design = design
+        super().__init__(
+            {
+                "request": In(design.inputs),
+                "heads": In(data.ArrayLayout(design.beat(), design.inputs)),
+                "qos": In(data.ArrayLayout(QOS_WIDTH, design.inputs)),
+                "taken": Out(design.inputs),
+                "o": Out(stream.Signature(design.beat(source=True))),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m, design = Module(), self._design
+        m.submodules.arbiter = arbiter = make_arbiter(design.arbiter, design.inputs, design.weights)
+        m.submodules.buffer = buffer = Fifo(self.o.payload.shape(), 2)
+        wiring.connect(m, buffer.o, wiring.flipped(self.o))
+
+        mid_packet = Signal()
+        owner = Signal(design.inputs)
+        chosen = Signal(design.inputs)
+        beat = buffer.i.payload
+        m.d.comb += [
+            arbiter.request.eq(self.request),
+            arbiter.qos.eq(self.qos),
+            arbiter.accept.eq(buffer.i.ready & ~mid_packet),
+            chosen.eq(Mux(mid_packet, owner & self.request, arbiter.grant)),
+            self.taken.eq(Mux(buffer.i.ready, chosen, 0)),
+            buffer.i.valid.eq(chosen.any()),
+            beat.id.eq(encode(chosen)),
+            contents(beat).eq(select(beat.id, [self.heads[i] for i in range(design.inputs)])),
+        ]
+        with m.If(self.taken.any()):
+            m.d.sync += [mid_packet.eq(~beat.last), owner.eq(chosen)]
+        return m
+
+
+class FifoCore(Core):
+    """A packet that waits for a busy output holds up those behind it. A beat takes 2 cycles at least."""
+
+    def elaborate(self, platform: object) -> Module:
+        m, design = Module(), self.design
+        queues = [Fifo(design.beat(dest=True), design.queue_depth) for _ in self.inputs]
+        merges = [Merge(design) for _ in self.outputs]
+        heads = Signal(merges[0].heads.shape())
+
+        for i, queue in enumerate(queues):
+            m.submodules[f"queue{i}"] = own_module(platform, queue, "queue", key=design)
+            wiring.connect(m, wiring.flipped(self.inputs[i]), queue.i)
+            m.d.comb += heads[i].eq(contents(queue.o.payload))
+            m.d.comb += queue.o.ready.eq(any_of(merge.taken[i] for merge in merges))
+        for o, merge in enumerate(merges):
+            m.submodules[f"merge{o}"] = own_module(platform, merge, "merge", key=design)
+            wiring.connect(m, merge.o, wiring.flipped(self.outputs[o]))
+            m.d.comb += [
+                merge.request.eq(Cat(queue.o.valid & (queue.o.payload.dest == o) for queue in queues)),
+                merge.heads.eq(heads),
+                merge.qos.eq(self.qos),
+            ]
+        return m

@@ -1,0 +1,57 @@
+"""What a kind of design brings to be tested and measured. Each ``tb/<folder>`` has one, as ``HARNESS``."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ..eda.verilog import Export, export
+from ..rtl.design import Design
+from ..rtl.kinds import KINDS
+from ..rtl.top import Top
+
+View = Callable[[Any], Top]
+"""A function of the design that gives a top to simulate in place of its own."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A module of cocotb tests. They read the design, the pins and the ``options`` from ``job.current()``."""
+
+    module: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    view: View | None = None
+    name: str = ""
+    """Tells it from the design's other benches, if it has several."""
+
+
+@dataclass(frozen=True)
+class Fabric:
+    """The C++ that joins the compiled driver to a design's pins; ``native/fabric.h`` has its contract."""
+
+    sources: Sequence[Path]
+    """Its ``.cpp`` files, and the headers of its own."""
+    grid: Sequence[int]
+    """The sources of traffic along each dimension, x first."""
+    destinations: int
+    replay: Bench
+    """One test, which offers ``job.current().packets`` as the driver would, and saves the trips."""
+    settings: Mapping[str, int | Sequence[int]] = field(default_factory=dict)
+    view: View | None = None
+
+
+@dataclass(frozen=True)
+class Harness:
+    examples: Sequence[str]
+    """The designs of the default regression."""
+    benches: Callable[[Any], Sequence[Bench]]
+    fabric: Callable[[Any, Any], Fabric]
+    """Given the design and the ``Traffic``. It refuses traffic that the design cannot carry."""
+    verilog: Callable[[Any, View | None], Export] = export
+
+
+def harness_of(design: Design | str) -> Harness:
+    """The harness of a design, or of the kind with this name."""
+    kind = design if isinstance(design, str) else design.kind
+    return import_module(f"..{KINDS[kind].folder}", __name__).HARNESS

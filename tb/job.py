@@ -1,0 +1,74 @@
+"""What a cocotb bench is told about its run, and how it starts the hardware."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cocotb.clock import Clock as ClockDriver
+from cocotb.triggers import ClockCycles
+
+from ..eda.verilog import Export
+from ..models.traffic import Packet, Trip
+from ..rtl.kinds import parse_design
+
+VARIABLE = "BUSLOOM_JOB"
+TRIPS_FILE = "trips.json"
+PERIOD_NS = 10
+
+
+@dataclass(frozen=True)
+class Job:
+    design: Any
+    verilog: Export
+    options: Mapping[str, Any]
+    packets: Sequence[Packet]
+    """For a replay."""
+
+    def to_json(self) -> dict[str, Any]:
+        design = self.design.model_dump(mode="json", exclude_unset=True) | {"kind": self.design.kind}
+        return {
+            "design": design,
+            "verilog": self.verilog.to_json(),
+            "options": self.options,
+            "packets": self.packets,
+        }
+
+
+@cache
+def current() -> Job:
+    """The job of this simulator process."""
+    job = json.loads(Path(os.environ[VARIABLE]).read_text())
+    packets = [Packet(*packet) for packet in job["packets"]]
+    return Job(parse_design(job["design"]), Export.from_json(job["verilog"]), job["options"], packets)
+
+
+def save_trips(trips: Iterable[Trip]) -> None:
+    """Hand back the result of a replay."""
+    Path(TRIPS_FILE).write_text(json.dumps(list(trips)))
+
+
+async def start(dut: Any, periods_ns: Mapping[str, float] | None = None) -> None:
+    """Drive every input low, start the clocks, and reset. The next rising edge ends cycle 0."""
+    verilog = current().verilog
+    for pin in verilog.pins:
+        if not pin.is_output:
+            dut[pin.verilog_name].value = 0
+    for clock in verilog.clocks:
+        period = (periods_ns or {}).get(clock.name, PERIOD_NS)
+        ClockDriver(dut[clock.name], 2 * round(period * 500), "ps", impl="gpi").start(start_high=False)
+    await reset(dut)
+
+
+async def reset(dut: Any, cycles: int = 4) -> None:
+    """Hold every reset for at least ``cycles`` of its own clock, and let go after an edge of the first."""
+    clocks = current().verilog.clocks
+    for clock in clocks:
+        dut[clock.reset].value = int(not clock.reset_active_low)
+    for clock in reversed(clocks):
+        await ClockCycles(dut[clock.name], cycles)
+    for clock in clocks:
+        dut[clock.reset].value = int(clock.reset_active_low)

@@ -1,0 +1,1 @@
+"""The compiled driver: the exported Verilog under Verilator, with traffic and scoreboard in C++."""

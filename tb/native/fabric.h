@@ -1,0 +1,85 @@
+// The contract between the compiled driver, which makes traffic and keeps time, and a fabric, which
+// moves that traffic through one kind of design's pins and checks what comes out.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+// One row of the driver's output: `Trip` in models/traffic.py.
+struct Packet {
+    int64_t source, dest, flits, created, injected, first, delivered;
+};
+
+std::string describe(const Packet& packet);
+
+// The hardware did something wrong.
+struct CheckFailed : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+// Named lists of whole numbers: settings on the way in, and counters on the way out.
+using Numbers = std::map<std::string, std::vector<int64_t>>;
+
+// SplitMix64's output function: a cheap hash in which every bit of `x` stirs every bit of the result.
+inline uint64_t mix(uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+    return x ^ (x >> 31);
+}
+
+class Random {
+public:
+    explicit Random(uint64_t seed) : state_(mix(seed)) {}
+    uint64_t next() { return mix(state_ += 0x9e3779b97f4a7c15); }
+    uint64_t below(uint64_t count) { return ((next() >> 32) * count) >> 32; }
+    double unit() { return double(next() >> 11) * 0x1p-53; }
+
+private:
+    uint64_t state_;
+};
+
+// The source queues, as a fabric sees them. They are unbounded, and only their heads are ever held.
+class Sources {
+public:
+    int64_t now = 0;         // the cycle being simulated
+    bool measuring = false;  // whether it lies after the warm-up and before the drain
+
+    size_t count() const { return heads_.size(); }
+    bool has_packet(size_t source) const { return heads_[source].created <= now; }
+
+    // Removes the head of a queue that has one. The fabric sets `injected` and `first`, and must `deliver` it.
+    virtual Packet take(size_t source) = 0;
+    // The packet's tail arrived in this cycle.
+    virtual void deliver(Packet packet) = 0;
+    // Whether a sink takes a flit in this cycle; each call is a new draw.
+    bool sink_ready() { return sink_ready_ >= 1 || random_.unit() < sink_ready_; }
+
+protected:
+    ~Sources() = default;
+
+    std::vector<Packet> heads_;
+    double sink_ready_ = 1;
+    Random random_{0};
+};
+
+class Fabric {
+public:
+    virtual ~Fabric() = default;
+
+    // Simulates cycle `sources.now`: drives the inputs, notes the handshakes, and gives the clock its edge.
+    // Returns whether any flit went in or out; a long run of false with packets under way is a deadlock.
+    virtual bool step(Sources& sources) = 0;
+    // The packets that were taken and not yet delivered.
+    virtual std::vector<Packet> under_way() const = 0;
+    // What else is known about a deadlock.
+    virtual std::string explain_stall() { return ""; }
+    virtual Numbers counters() { return {}; }
+};
+
+// Each kind defines this. The hardware is out of reset when it returns. Among the settings are `seed`,
+// `write` (1 or 0, from the traffic's access), and those of the kind's `Fabric` in Python.
+std::unique_ptr<Fabric> make_fabric(const Numbers& settings);

@@ -1,0 +1,117 @@
+// The verilated design, with its pins reached by name, so that one fabric serves every size of design.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <map>
+#include <string>
+
+#include "Vtop.h"
+#include "fabric.h"
+
+// A pin that the design does not have reads as 0 and ignores what it is given.
+class Pin {
+public:
+    Pin() = default;
+    Pin(void* storage, int width) : storage_(storage), width_(width) {}
+
+    int width() const { return width_; }
+
+    // Its low 64 bits.
+    uint64_t get() const {
+        if (width_ <= 8) return width_ ? *as<uint8_t>() : 0;
+        if (width_ <= 16) return *as<uint16_t>();
+        if (width_ <= 32) return *as<uint32_t>();
+        return width_ <= 64 ? *as<uint64_t>() : as<uint32_t>()[0] | uint64_t(as<uint32_t>()[1]) << 32;
+    }
+
+    // Keeps the bits of `value` that fit. Past 64 bits, the pin is filled with hashes of `value`.
+    void set(uint64_t value) const {
+        if (width_ == 0) return;
+        if (width_ <= 8) *as<uint8_t>() = value & mask();
+        else if (width_ <= 16) *as<uint16_t>() = value & mask();
+        else if (width_ <= 32) *as<uint32_t>() = value & mask();
+        else if (width_ <= 64) *as<uint64_t>() = value & mask();
+        else for (int i = 0; 32 * i < width_; ++i) as<uint32_t>()[i] = wide_word(value, i);
+    }
+
+    // Whether it is as `set(value)` would leave it.
+    bool holds(uint64_t value) const {
+        if (width_ <= 64) return get() == (value & mask());
+        for (int i = 0; 32 * i < width_; ++i) {
+            if (as<uint32_t>()[i] != wide_word(value, i)) return false;
+        }
+        return true;
+    }
+
+    void set_ones() const {
+        if (width_ <= 64) return set(~uint64_t(0));
+        for (int i = 0; 32 * i < width_; ++i) as<uint32_t>()[i] = word_mask(i);
+    }
+
+private:
+    template <typename T>
+    T* as() const { return static_cast<T*>(storage_); }
+    uint64_t mask() const { return width_ ? ~uint64_t(0) >> (64 - width_) : 0; }
+    uint32_t word_mask(int i) const { return width_ >= 32 * (i + 1) ? ~0u : ~0u >> (32 - width_ % 32); }
+    uint32_t wide_word(uint64_t value, int i) const { return (i < 2 ? value >> 32 * i : mix(value + i)) & word_mask(i); }
+
+    void* storage_ = nullptr;
+    int width_ = 0;
+};
+
+// "s03_axis_", from ('s', 3, "axis").
+inline std::string port_prefix(char side, size_t index, const std::string& protocol) {
+    return side + std::string(index < 10 ? "0" : "") + std::to_string(index) + "_" + protocol + "_";
+}
+
+class Model {
+public:
+    Model() : top(context()) {
+#define PIN(name, width) pins_[#name] = Pin(&top.name, width);
+#include "pins.inc"
+#undef PIN
+        clock_ = has("aclk") ? pin("aclk") : pin("clk");
+    }
+
+    bool has(const std::string& name) const { return pins_.count(name); }
+    Pin pin(const std::string& name) const { return has(name) ? pins_.at(name) : Pin(); }
+
+    // Lets the inputs take effect, with the clock low. The outputs are then those that the edge will see.
+    void settle() {
+        clock_.set(0);
+        top.eval();
+    }
+
+    void edge() {
+        clock_.set(1);
+        top.eval();
+    }
+
+    // As `reset` in tb/job.py does, for a design with one clock.
+    void reset(int cycles = 4) {
+        for (const bool active : {true, false}) {
+            pin("rst").set(active);
+            pin("aresetn").set(!active);
+            for (int i = 0; active && i < cycles; ++i) {
+                settle();
+                edge();
+            }
+        }
+    }
+
+    Vtop top;
+
+private:
+    static VerilatedContext* context() {
+        static VerilatedContext* const shared = [] {
+            auto* made = new VerilatedContext;
+            made->threads(1);  // or it starts a thread for each core
+            return made;
+        }();
+        return shared;
+    }
+
+    std::map<std::string, Pin> pins_;
+    Pin clock_;
+};

@@ -1,0 +1,122 @@
+"""Running cocotb benches, and reading what became of each test."""
+
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from ..base import progress
+from ..base.errors import CheckError, InputError, ToolError, suggest
+from ..base.files import write_whole
+from ..eda import process
+from ..eda.verilog import Export
+from ..models.traffic import Packet, Traffic, Trip
+from ..rtl.design import Design
+from . import job
+from .harness import Bench, harness_of
+from .simulators import SIMULATORS, WAVES_FILE
+
+_RESULTS_FILE = "results.xml"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one cocotb test."""
+
+    design: str
+    bench: str
+    test: str
+    simulator: str
+    seed: int
+    failure: str
+    """Empty if it passed."""
+    seconds: float
+    log: Path
+    waves: Path | None
+
+
+def run_bench(
+    design: Design,
+    bench: Bench,
+    folder: Path,
+    *,
+    simulator: str = "verilator",
+    seed: int = 1,
+    waves: bool = False,
+    only: str = "",
+    packets: Sequence[Packet] = (),
+    alter: Callable[[Export], Export] | None = None,
+) -> list[Outcome]:
+    """Run the tests of ``bench`` whose names hold ``only``, leaving the log and waves in ``folder``.
+
+    ``alter`` gives other Verilog to run in place of the design's, such as a copy with a planted fault.
+    """
+    if simulator not in SIMULATORS:
+        raise InputError(f"{simulator!r} is no simulator; {suggest(simulator, SIMULATORS)}", key="simulator")
+    verilog = harness_of(design).verilog(design, bench.view)
+    verilog = alter(verilog) if alter else verilog
+    with progress.task(f"Building {design.name} for {simulator}"):
+        simulation = SIMULATORS[simulator](verilog, waves)
+
+    folder = folder.absolute()
+    write_whole(folder / "job.json", json.dumps(job.Job(design, verilog, bench.options, packets).to_json()))
+    for stale in (_RESULTS_FILE, WAVES_FILE, job.TRIPS_FILE):
+        (folder / stale).unlink(missing_ok=True)
+    env = simulation.env | {
+        job.VARIABLE: str(folder / "job.json"),
+        "PYTHONPATH": os.pathsep.join(str(Path(path).absolute()) for path in sys.path),
+        "COCOTB_TEST_MODULES": bench.module,
+        "COCOTB_RANDOM_SEED": str(seed),
+        "COCOTB_RESULTS_FILE": _RESULTS_FILE,
+    }
+    if only:  # cocotb runs the tests that a filter names even if they are marked to be skipped
+        env["COCOTB_TEST_FILTER"] = f"{re.escape(bench.module)}\\..*{re.escape(only)}"
+    with progress.task(f"Simulating {design.name} {bench.name}".strip()):
+        result = process.run(simulation.command, cwd=folder, env=env, check=False)
+    log = folder / "sim.log"
+    write_whole(log, result.stdout)
+
+    try:
+        cases = list(ElementTree.parse(folder / _RESULTS_FILE).iter("testcase"))
+    except (OSError, ElementTree.ParseError):
+        if only and "No tests left after filtering" in result.stdout:
+            return []
+        raise ToolError(
+            f"{simulator} ended with no results; see {log}\n{process.tail(result.stdout)}"
+        ) from None
+    return [
+        Outcome(
+            design.name,
+            bench.name,
+            case.attrib["name"],
+            simulator,
+            seed,
+            _failure(case),
+            float(case.get("time", 0)),
+            log,
+            folder / WAVES_FILE if waves else None,
+        )
+        for case in cases
+        if case.find("skipped") is None
+    ]
+
+
+def replay(design: Design, traffic: Traffic, packets: Sequence[Packet], *, simulator: str) -> list[Trip]:
+    """The trips that ``packets`` make under cocotb; the compiled driver must give the same."""
+    bench = harness_of(design).fabric(design, traffic).replay
+    with tempfile.TemporaryDirectory() as folder:
+        for outcome in run_bench(design, bench, Path(folder), simulator=simulator, packets=packets):
+            if outcome.failure:
+                raise CheckError(f"{design.name}: {outcome.failure}")
+        return [Trip(*trip) for trip in json.loads((Path(folder) / job.TRIPS_FILE).read_text())]
+
+
+def _failure(case: ElementTree.Element) -> str:
+    for fault in (*case.iter("failure"), *case.iter("error")):
+        return fault.get("message") or fault.get("type") or "failed"
+    return ""

@@ -1,0 +1,86 @@
+"""Building a design for cocotb in each simulator, and the command that runs it."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import find_libpython
+from cocotb_tools import config
+
+from ..base.errors import ToolError
+from ..eda import cache, cxx, process, tools
+from ..eda.verilator import verilate
+from ..eda.verilog import Export
+
+SimulatorName = Literal["verilator", "icarus"]
+WAVES_FILE = "waves.vcd"
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A build that is ready to run, in a folder of its own."""
+
+    command: process.Command
+    env: dict[str, str]
+
+
+def _verilator(verilog: Export, waves: bool) -> Simulation:
+    model = verilate(verilog, fast=False, vpi=True, waves=waves)
+    main = config.share_dir / "lib" / "verilator" / "verilator.cpp"
+    first, *rest = model.units
+    link = [
+        f"-L{config.libs_dir}",
+        "-Xlinker",
+        "-rpath",
+        "-Xlinker",
+        str(config.libs_dir),
+        "-lcocotbvpi_verilator",
+    ]
+    program = cxx.program([first._replace(sources=[*first.sources, main]), *rest], link)
+    tracing = ["--trace", "--trace-file", WAVES_FILE] if waves else []
+    return Simulation([program, *tracing], _environment(verilog) | {"COCOTB_TRUST_INERTIAL_WRITES": "1"})
+
+
+def _icarus(verilog: Export, waves: bool) -> Simulation:
+    icarus = tools.require(tools.ICARUS)
+    dump = f'initial begin $dumpfile("{WAVES_FILE}"); $dumpvars(0, {verilog.top}); end' if waves else ""
+
+    def build(folder: Path) -> None:
+        (folder / "waves.v").write_text(f"`timescale 1ns / 1ps\nmodule busloom__waves; {dump} endmodule\n")
+        folders = [f"-I{parent}" for parent in dict.fromkeys(file.parent for file in verilog.files)]
+        tops = ["-s", verilog.top, "-s", "busloom__waves"]
+        process.run(
+            [icarus.path, "-g2012", *tops, *folders, "-o", "sim.vvp", "waves.v", *verilog.files], cwd=folder
+        )
+
+    folder = cache.entry(
+        "icarus", [str(icarus.path), icarus.version, verilog.top, verilog.sha256, waves], build
+    )
+    command = [
+        icarus.path.with_name("vvp"),
+        "-n",
+        "-m",
+        config.lib_entry("vpi", "icarus"),
+        folder / "sim.vvp",
+    ]
+    return Simulation(command, _environment(verilog))
+
+
+SIMULATORS: dict[str, Callable[[Export, bool], Simulation]] = {"verilator": _verilator, "icarus": _icarus}
+
+
+def _environment(verilog: Export) -> dict[str, str]:
+    libpython = find_libpython.find_libpython()
+    if libpython is None:
+        raise ToolError("cocotb needs Python's shared library, and this Python has none; install libpython3")
+    return {
+        "GPI_USERS": f"{libpython};{config.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": sys.executable,
+        "TOPLEVEL_LANG": "verilog",
+        "COCOTB_TOPLEVEL": verilog.top,
+        "COCOTB_ANSI_OUTPUT": "0",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",  # it costs seconds, and the benches word their own failures
+        "OPENBLAS_NUM_THREADS": "1",
+    }

@@ -1,0 +1,48 @@
+"""A bench and a fabric for any design with AXI4-Stream ports: ``s00_axis``... in, ``m00_axis``... out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..harness import Bench, Fabric, View
+
+ENDPOINTS_HEADER = Path(__file__).with_name("endpoints.h")
+
+
+def stream_bench(
+    *,
+    ordered: bool = True,
+    interleaves: bool = False,
+    patience: int = 1000,
+    view: View | None = None,
+    name: str = "",
+    module: str = "bench",
+) -> Bench:
+    """The tests in ``bench.py``, or with ``module="replay"`` the replay.
+
+    ``ordered``: packets between two ports stay in order. ``interleaves``: an output may mix the packets of
+    different sources. ``patience``: the most cycles that may pass with no beat going in or out.
+    """
+    options = {"ordered": ordered, "interleaves": interleaves, "patience": patience}
+    return Bench(f"{__name__}.{module}", options, view, name)
+
+
+def stream_fabric(
+    grid: Sequence[int],
+    destinations: int,
+    *,
+    ordered: bool = True,
+    interleaves: bool = False,
+    patience: int = 1000,
+    view: View | None = None,
+) -> Fabric:
+    """The fabric of a design that is simulated whole."""
+    return Fabric(
+        sources=[Path(__file__).with_name("fabric.cpp"), ENDPOINTS_HEADER],
+        grid=grid,
+        destinations=destinations,
+        replay=stream_bench(
+            ordered=ordered, interleaves=interleaves, patience=patience, view=view, module="replay"
+        ),
+        settings={"ordered": ordered, "interleaves": interleaves},
+        view=view,
+    )

@@ -1,0 +1,150 @@
+"""The test plan of every design with AXI4-Stream ports."""
+
+import itertools
+import logging
+import random
+from collections.abc import Callable
+from typing import Any
+
+import cocotb
+from cocotb.triggers import with_timeout
+from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
+
+from ...models.traffic import Packet
+from .. import job
+from .endpoints import Endpoints
+
+PACKETS = 240
+"""In one test, over all of the sources."""
+LONGEST = 9
+QUIET_CYCLES = 50
+"""Watched after the last packet, for beats that nobody sent."""
+
+
+class Run:
+    """Endpoints under random traffic."""
+
+    def __init__(self, dut: Any, *, idle: float = 0.0, stall: float = 0.0) -> None:
+        self.rng = rng = random.Random(cocotb.RANDOM_SEED)
+        self.endpoints = Endpoints(dut, rng)
+        self.endpoints.idle = lambda source: rng.random() < idle
+        self.endpoints.stall = lambda dest: rng.random() < stall
+        self.sources, self.outputs = len(self.endpoints.inputs), len(self.endpoints.outputs)
+
+    def send(self, count: int, dest: Callable[[], int] | None = None, longest: int = LONGEST) -> None:
+        """``count`` packets, or one from each source if that is more, to ``dest()`` or to any output."""
+        dest = dest or (lambda: self.rng.randrange(self.outputs))
+        sources = (n % self.sources for n in range(max(count, self.sources)))
+        packets = [Packet(source, dest(), self.rng.randint(1, longest), 0) for source in sources]
+        self.endpoints.send(packets, ragged=True)
+
+    async def finish(self) -> None:
+        await self.endpoints.drain()
+        self.endpoints.stall = lambda dest: False
+        await self.endpoints.run(QUIET_CYCLES)
+
+
+@cocotb.test
+@cocotb.parametrize((("idle", "stall"), [(0.0, 0.0), (0.4, 0.0), (0.0, 0.6), (0.3, 0.3)]))
+async def random_traffic(dut: Any, idle: float, stall: float) -> None:
+    await job.start(dut)
+    run = Run(dut, idle=idle, stall=stall)
+    run.send(PACKETS)
+    await run.finish()
+
+
+@cocotb.test
+async def single_beats(dut: Any) -> None:
+    await job.start(dut)
+    run = Run(dut, stall=0.1)
+    run.send(3 * PACKETS, longest=1)
+    await run.finish()
+
+
+@cocotb.test
+async def long_packets(dut: Any) -> None:
+    await job.start(dut)
+    run = Run(dut, idle=0.05, stall=0.1)
+    run.send(12, longest=max(LONGEST, 1200 // max(12, run.sources)))
+    await run.finish()
+
+
+@cocotb.test
+async def all_to_one(dut: Any) -> None:
+    await job.start(dut)
+    run = Run(dut, stall=0.1)
+    target = run.rng.randrange(run.outputs)
+    run.send(PACKETS // 3, lambda: target, longest=5)
+    await run.finish()
+
+
+@cocotb.test
+async def stalled_receiver(dut: Any) -> None:
+    """One output takes nothing until the queues behind it are full; then nothing is found missing."""
+    await job.start(dut)
+    run = Run(dut)
+    target = run.rng.randrange(run.outputs)
+    run.endpoints.stall = lambda dest: dest == target
+    run.send(PACKETS // 2, lambda: run.rng.choice([target, run.rng.randrange(run.outputs)]))
+    await run.endpoints.run(200)
+    run.endpoints.stall = lambda dest: False
+    await run.finish()
+
+
+def _dest_codes() -> int:
+    return max((1 << pin.width for pin in job.current().verilog.pins if pin.name == "tdest"), default=0)
+
+
+def _output_count() -> int:
+    return sum(port.protocol == "axis" and port.prefix[0] == "m" for port in job.current().verilog.ports)
+
+
+@cocotb.skipif(_dest_codes() <= _output_count(), reason="every tdest names an output")
+@cocotb.test
+async def unknown_destination(dut: Any) -> None:
+    """Packets for no output vanish, are counted, and hold nothing up."""
+    await job.start(dut)
+    run = Run(dut, idle=0.1, stall=0.2)
+    dests = [run.rng.randrange(_dest_codes()) for _ in range(max(PACKETS // 2, run.sources))] + [run.outputs]
+    run.send(len(dests), iter(dests).__next__)
+    await run.finish()
+    expected, counted = sum(dest >= run.outputs for dest in dests), int(dut.dropped.value)
+    assert counted == expected, f"{expected} packets had no output, and dropped is {counted}"
+
+
+@cocotb.test
+async def reset_under_traffic(dut: Any) -> None:
+    """Nothing from before a reset comes out after it."""
+    await job.start(dut)
+    before = Run(dut, stall=0.7)
+    before.send(PACKETS)
+    await before.endpoints.run(before.rng.randint(40, 120))
+    before.endpoints.release()
+    await job.reset(dut)
+    after = Run(dut, idle=0.1, stall=0.1)
+    after.send(PACKETS // 2)
+    await after.finish()
+
+
+@cocotb.test
+async def third_party_models(dut: Any) -> None:
+    """cocotbext-axi's source and sink, which share no code with ours, agree about the protocol."""
+    await job.start(dut)
+    run = Run(dut)
+    source, dest = run.rng.randrange(run.sources), run.rng.randrange(run.outputs)
+    clock = dut[job.current().verilog.clocks[0].name]
+    logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
+    sender = AxiStreamSource(AxiStreamBus.from_prefix(dut, run.endpoints.inputs[source].name), clock)
+    receiver = AxiStreamSink(AxiStreamBus.from_prefix(dut, run.endpoints.outputs[dest].name), clock)
+    for model in (sender, receiver):
+        model.set_pause_generator(run.rng.random() < 0.3 for _ in itertools.count())
+
+    for _ in range(6):
+        payload = run.rng.randbytes(sender.byte_lanes * run.rng.randint(1, LONGEST))
+        await sender.send(AxiStreamFrame(payload, tdest=dest))
+        frame = await with_timeout(
+            receiver.recv(), 2 * job.current().options["patience"] * job.PERIOD_NS, "ns"
+        )
+        assert (bytes(frame.tdata), frame.tid or 0) == (payload, source), (
+            f"sent {payload.hex()}, and got {frame}"
+        )

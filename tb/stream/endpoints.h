@@ -1,0 +1,146 @@
+// AXI4-Stream sources and sinks, with the scoreboard between them.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "fabric.h"
+#include "model.h"
+
+struct StreamPins {
+    StreamPins(const Model& model, const std::string& prefix)
+        : valid(model.pin(prefix + "tvalid")),
+          ready(model.pin(prefix + "tready")),
+          data(model.pin(prefix + "tdata")),
+          keep(model.pin(prefix + "tkeep")),
+          last(model.pin(prefix + "tlast")),
+          dest(model.pin(prefix + "tdest")),
+          id(model.pin(prefix + "tid")) {}
+
+    Pin valid, ready, data, keep, last, dest, id;
+};
+
+// In each cycle: `drive`, let the model settle, `sample`, and give the clock its edge.
+class StreamEndpoints {
+public:
+    StreamEndpoints(const Numbers& settings, std::vector<StreamPins> inputs, std::vector<StreamPins> outputs)
+        : ordered_(settings.at("ordered")[0]), interleaves_(settings.at("interleaves")[0]) {
+        for (const StreamPins& pins : inputs) senders_.push_back({pins});
+        for (const StreamPins& pins : outputs) receivers_.push_back({pins});
+        for (const StreamPins& pins : inputs) pins.keep.set_ones();
+    }
+
+    void drive(Sources& sources) {
+        for (size_t source = 0; source < senders_.size(); ++source) {
+            Sender& sender = senders_[source];
+            if (!sender.sending && sources.has_packet(source)) {
+                sender.flights.push_back({sources.take(source), sender.serial++});
+                sender.sending = true;
+            }
+            sender.pins.valid.set(sender.sending);
+            if (sender.sending) {
+                const Flight& flight = sender.flights.back();
+                sender.pins.data.set(flight.word(flight.sent));
+                sender.pins.last.set(flight.sent + 1 == flight.packet.flits);
+                sender.pins.dest.set(flight.packet.dest);
+            }
+        }
+        for (Receiver& receiver : receivers_) receiver.pins.ready.set(sources.sink_ready());
+    }
+
+    // Returns whether any beat moved.
+    bool sample(Sources& sources) {
+        bool moved = false;
+        for (Sender& sender : senders_) {
+            if (!sender.sending || !sender.pins.ready.get()) continue;
+            Flight& flight = sender.flights.back();
+            if (flight.sent == 0) flight.packet.injected = sources.now;
+            sender.sending = ++flight.sent < flight.packet.flits;
+            moved = true;
+        }
+        for (size_t dest = 0; dest < receivers_.size(); ++dest) {
+            if (!receivers_[dest].pins.valid.get() || !receivers_[dest].pins.ready.get()) continue;
+            receive(sources, dest);
+            moved = true;
+        }
+        return moved;
+    }
+
+    std::vector<Packet> under_way() const {
+        std::vector<Packet> packets;
+        for (const Sender& sender : senders_) {
+            for (const Flight& flight : sender.flights) packets.push_back(flight.packet);
+        }
+        return packets;
+    }
+
+private:
+    struct Flight {
+        Packet packet;
+        uint64_t serial;
+        int64_t sent = 0, received = 0;
+
+        // The head's low byte counts its source's packets, so even a narrow port tells neighbours apart.
+        uint64_t word(int64_t flit) const {
+            const uint64_t hash = mix((serial << 32) ^ (packet.source << 20) ^ flit);
+            return flit ? hash : hash << 8 | (serial & 0xff);
+        }
+    };
+    struct Sender {
+        StreamPins pins;
+        std::deque<Flight> flights;  // oldest first
+        uint64_t serial = 0;
+        bool sending = false;
+    };
+    struct Receiver {
+        StreamPins pins;
+        int64_t open_source = -1;  // whose packet it is in the middle of
+    };
+
+    void receive(Sources& sources, int64_t dest) {
+        Receiver& receiver = receivers_[dest];
+        const int64_t source = receiver.pins.id.get();
+        const auto fail = [&](const std::string& problem) {
+            throw CheckFailed("output " + std::to_string(dest) + ", tid " + std::to_string(source) + ": " + problem);
+        };
+        if (source >= int64_t(senders_.size())) fail("there is no such source");
+        if (!interleaves_ && receiver.open_source >= 0 && receiver.open_source != source) {
+            fail("a beat came in the middle of a packet from " + std::to_string(receiver.open_source));
+        }
+
+        std::deque<Flight>& flights = senders_[source].flights;
+        auto flight = flights.end();
+        for (auto each = flights.begin(); each != flights.end(); ++each) {
+            if (each->packet.dest != dest || each->received == each->sent) continue;
+            const bool settled = ordered_ || each->received > 0;
+            if (settled || (flight == flights.end() && receiver.pins.data.holds(each->word(0)))) flight = each;
+            if (settled) break;
+        }
+        if (flight == flights.end()) fail("a beat came that was not sent, or not sent here");
+        const bool last = flight->received + 1 == flight->packet.flits;
+        if (!receiver.pins.data.holds(flight->word(flight->received)) || receiver.pins.last.get() != last) {
+            fail("beat " + std::to_string(flight->received) + " of " + describe(flight->packet) +
+                 " is wrong or out of order");
+        }
+
+        if (flight->received++ == 0) flight->packet.first = sources.now;
+        receiver.open_source = last ? -1 : source;
+        if (last) {
+            sources.deliver(flight->packet);
+            flights.erase(flight);
+        }
+    }
+
+    const bool ordered_, interleaves_;
+    std::vector<Sender> senders_;
+    std::vector<Receiver> receivers_;
+};
+
+// The ports `s00_axis`, `s01_axis`... of a model, or with side 'm' its outputs.
+inline std::vector<StreamPins> stream_ports(const Model& model, char side) {
+    std::vector<StreamPins> ports;
+    while (model.has(port_prefix(side, ports.size(), "axis") + "tvalid")) {
+        ports.emplace_back(model, port_prefix(side, ports.size(), "axis"));
+    }
+    return ports;
+}

@@ -1,0 +1,202 @@
+"""AXI4-Stream sources and sinks for cocotb, with a scoreboard and a protocol check.
+
+One coroutine serves every port, which is several times faster than a bus model on each.
+"""
+
+import random
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cocotb.triggers import RisingEdge
+
+from ...eda.verilog import ExportedPort
+from ...models.traffic import Packet, Trip
+from .. import job
+
+
+class Beat(NamedTuple):
+    """The signals that must come out as they went in."""
+
+    tdata: int
+    tkeep: int
+    tuser: int
+    tlast: int
+
+
+@dataclass
+class Flight:
+    packet: Packet
+    beats: list[Beat]
+    sent: int = 0
+    received: int = 0
+    injected: int = -1
+    first: int = -1
+
+
+class StreamPort:
+    """The pins of one port. One that it lacks reads as 0 and ignores what it is given."""
+
+    def __init__(self, dut: Any, port: ExportedPort) -> None:
+        self.name = port.prefix
+        self.widths = defaultdict(int, {pin.name: pin.width for pin in port.pins})
+        self._handles = {pin.name: dut[pin.verilog_name] for pin in port.pins}
+        self._driven: dict[str, int] = {}
+
+    def get(self, pin: str) -> int:
+        if pin not in self._handles:
+            return 0
+        value = self._handles[pin].value
+        try:
+            return int(value)
+        except ValueError:
+            raise AssertionError(f"{self.name}_{pin} is {value}") from None
+
+    def set(self, pin: str, value: int) -> None:
+        if pin in self._handles and self._driven.get(pin) != value:
+            self._handles[pin].value = self._driven[pin] = value
+
+    def beat(self) -> Beat:
+        return Beat(*map(self.get, Beat._fields))
+
+
+class Endpoints:
+    """Sends packets, and checks each beat that comes out against them.
+
+    ``idle`` and ``stall`` say, for a port's number, whether it pauses in this cycle. A packet whose ``dest``
+    is no output must be taken, and never come out.
+    """
+
+    def __init__(self, dut: Any, rng: random.Random) -> None:
+        current = job.current()
+        ports = [port for port in current.verilog.ports if port.protocol == "axis"]
+        self.inputs = [StreamPort(dut, port) for port in ports if port.prefix.startswith("s")]
+        self.outputs = [StreamPort(dut, port) for port in ports if port.prefix.startswith("m")]
+        self.idle: Callable[[int], bool] = lambda source: False
+        self.stall: Callable[[int], bool] = lambda dest: False
+        self.cycle = 0
+        self.trips: list[Trip] = []
+        self._edge, self._rng, self._options = RisingEdge(dut[ports[0].clock]), rng, current.options
+        self._waiting: list[deque[Flight]] = [deque() for _ in self.inputs]
+        self._offering: set[int] = set()
+        self._flights: defaultdict[tuple[int, int], list[Flight]] = defaultdict(list)
+        self._serials: Counter[tuple[int, ...]] = Counter()
+        self._held: dict[int, tuple[int, Beat]] = {}
+        self._open: dict[int, int] = {}
+        self._unfinished = self._last_progress = 0
+
+    def send(self, packets: Iterable[Packet], *, ragged: bool = False) -> None:
+        """Queue packets of random contents. A ``ragged`` one may end in a beat that is not full."""
+        for packet in packets:
+            widths, bits = self.inputs[packet.source].widths, self._rng.getrandbits
+            full = (1 << widths["tkeep"]) - 1
+            beats = [Beat(bits(widths["tdata"]), full, bits(widths["tuser"]), 0) for _ in range(packet.flits)]
+            keep = full >> self._rng.randrange(widths["tkeep"]) if ragged and full else full
+            beats[-1] = beats[-1]._replace(tkeep=keep, tlast=1)
+            serial = self._serials[packet[:2]] = self._serials[packet[:2]] + 1
+            if not self._options["ordered"]:  # then only its first beat tells a packet from its neighbours
+                beats[0] = beats[0]._replace(tdata=beats[0].tdata & ~0xFF | serial & 0xFF)
+            self._waiting[packet.source].append(Flight(packet, beats))
+            self._unfinished += 1
+
+    async def run(self, cycles: int) -> None:
+        for _ in range(cycles):
+            await self._step()
+
+    async def drain(self) -> None:
+        """Run until every packet has arrived."""
+        self._last_progress = self.cycle
+        while self._unfinished:
+            await self._step()
+            if self.cycle - self._last_progress > self._options["patience"]:
+                lost = [flight.packet for flights in self._flights.values() for flight in flights]
+                raise AssertionError(f"cycle {self.cycle}: deadlock or loss; never arrived: {lost[:4]}")
+
+    def release(self) -> None:
+        """Stop offering, as a source in reset does."""
+        for port in self.inputs:
+            port.set("tvalid", 0)
+
+    async def _step(self) -> None:
+        for source, port in enumerate(self.inputs):
+            if source not in self._offering:
+                self._offer(source, port)
+        ready = [not self.stall(dest) for dest in range(len(self.outputs))]
+        for port, is_ready in zip(self.outputs, ready, strict=True):
+            port.set("tready", int(is_ready))
+        if not self._offering and not any(self._flights.values()):
+            self._last_progress = self.cycle
+        await self._edge
+
+        for source in sorted(self._offering):
+            if self.inputs[source].get("tready"):
+                self._sent(source)
+        for dest, port in enumerate(self.outputs):
+            offered = (port.get("tid"), port.beat()) if port.get("tvalid") else None
+            if self._held.pop(dest, offered) != offered:
+                raise AssertionError(
+                    f"cycle {self.cycle}: {port.name} changed or withdrew a beat before tready"
+                )
+            if offered and ready[dest]:
+                self._received(dest, *offered)
+            elif offered:
+                self._held[dest] = offered
+        self.cycle += 1
+
+    def _offer(self, source: int, port: StreamPort) -> None:
+        waiting = self._waiting[source]
+        offers = bool(waiting) and waiting[0].packet.created <= self.cycle and not self.idle(source)
+        port.set("tvalid", int(offers))
+        if offers:
+            flight = waiting[0]
+            for pin, value in (*flight.beats[flight.sent]._asdict().items(), ("tdest", flight.packet.dest)):
+                port.set(pin, value)
+            self._offering.add(source)
+
+    def _sent(self, source: int) -> None:
+        flight = self._waiting[source][0]
+        exists = flight.packet.dest < len(self.outputs)
+        self._offering.remove(source)
+        self._last_progress = self.cycle
+        if flight.sent == 0 and exists:
+            flight.injected = self.cycle
+            self._flights[source, flight.packet.dest].append(flight)
+        flight.sent += 1
+        if flight.sent == len(flight.beats):
+            self._waiting[source].popleft()
+            self._unfinished -= not exists
+
+    def _received(self, dest: int, source: int, beat: Beat) -> None:
+        where = f"cycle {self.cycle}: {self.outputs[dest].name}, tid {source}"
+        if not self._options["interleaves"] and self._open.get(dest, source) != source:
+            raise AssertionError(f"{where}: a beat came in the middle of a packet from {self._open[dest]}")
+        flights = self._flights[source, dest]
+        if not flights:
+            raise AssertionError(f"{where}: a beat came that was not sent, or not sent here")
+        candidates = [each for each in flights if each.received] or flights[
+            : 1 if self._options["ordered"] else None
+        ]
+        flight = next((each for each in candidates if _same(each.beats[each.received], beat)), None)
+        if flight is None:
+            expected = candidates[0].beats[candidates[0].received]
+            raise AssertionError(f"{where}: got {_show(beat)}, and expected {_show(expected)}")
+
+        self._last_progress, self._open[dest] = self.cycle, source
+        flight.first = flight.first if flight.received else self.cycle
+        flight.received += 1
+        if beat.tlast:
+            flights[:] = [each for each in flights if each is not flight]
+            del self._open[dest]
+            self._unfinished -= 1
+            self.trips.append(Trip(*flight.packet, flight.injected, flight.first, self.cycle))
+
+
+def _same(sent: Beat, got: Beat) -> bool:
+    """Bytes that ``tkeep`` leaves out may hold anything."""
+    kept = (1 << 8 * sent.tkeep.bit_length()) - 1 if sent.tkeep else -1
+    return sent[1:] == got[1:] and (sent.tdata ^ got.tdata) & kept == 0
+
+
+def _show(beat: Beat) -> str:
+    return " ".join(f"{name}={value:#x}" for name, value in beat._asdict().items())

@@ -1,0 +1,54 @@
+"""What the tests of every kind of block share."""
+
+import re
+from dataclasses import replace
+
+from busloom.eda import verilator
+from busloom.eda.verilog import export
+from busloom.models.traffic import Packet
+from busloom.tb.harness import harness_of
+from busloom.tb.measure import trips
+from busloom.tb.regression import replay, run_bench
+
+
+def failures(design, folder, **options):
+    """Run every bench of a design, with the options of ``run_bench``; return what failed and why."""
+    outcomes = [
+        outcome
+        for number, bench in enumerate(harness_of(design).benches(design))
+        for outcome in run_bench(design, bench, folder / f"bench{number}", **options)
+    ]
+    assert outcomes, "no test ran"
+    return [f"{o.test} (seed {o.seed}, {o.log}): {o.failure}" for o in outcomes if o.failure]
+
+
+def planted(folder, pattern, replacement):
+    """For ``alter=``: the Verilog with the first match of a regular expression replaced."""
+
+    def alter(verilog):
+        text, count = re.subn(pattern, replacement, verilog.path.read_text(), count=1)
+        assert count, f"{pattern!r} is not in {verilog.path}"
+        (folder / verilog.path.name).write_text(text)
+        return replace(verilog, files=[folder / verilog.path.name])
+
+    return alter
+
+
+def assert_harnesses_agree(design, traffic, simulator="icarus"):
+    """The driver's packets, replayed under cocotb, go in and come out in the very same cycles."""
+    native = sorted(trips(design, traffic))
+    packets = sorted((Packet(*trip[:4]) for trip in native), key=lambda packet: packet.created)
+    assert len(packets) >= 20
+    assert sorted(replay(design, traffic, packets, simulator=simulator)) == native
+
+
+def assert_clean_verilog(design):
+    """No warning under -Wall but the two that are waived, and no register or wire without a name."""
+    verilog = export(design)
+    assert (
+        verilator.lint(verilog.files, verilog.top, ["-Wall", "-Wno-DECLFILENAME", "-Wno-PROCASSINIT"]) == ""
+    )
+    unnamed = re.findall(
+        r"\b(?:\w+_)?(?:signal|like|signature|U_\d+)(?:_\w+)?\b(?!:)", verilog.path.read_text()
+    )
+    assert not set(unnamed), "Amaranth names a signal after the variable only in `name = Signal()`"
