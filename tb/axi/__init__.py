@@ -1,0 +1,103 @@
+"""A bench and a fabric for any design whose ``port_map()`` describes AXI4 ports."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import InputError
+from ...models.traffic import Traffic
+from ...rtl.axi.design import AxiDesign
+from ...rtl.axi.ports import PortMap
+from ..harness import Bench, Fabric, Harness
+from .protocol import PAGE
+
+_MOST_PAGES = 1 << 28
+"""Measurements keep to the first TiB of a window."""
+
+
+def axi_bench(promises: Mapping[str, Any] | None = None, name: str = "") -> Bench:
+    """The tests in ``bench/``. Beyond AXI4's own rules and equal shares, they check these ``promises``:
+
+    ``direct``: the managers with no adapter (default: all). ``shares``: each manager's weight, or False for
+    none. ``apart``: subordinates between which ID 1 can overtake ID 0. ``max_open``: a manager's exact limit
+    at the ``unlimited`` subordinates. ``blanks_refusals``: DECERR comes with zero data. ``data_width``: the
+    widest bus inside.
+    """
+    return Bench(f"{__name__}.bench", promises or {}, name=name)
+
+
+def axi_fabric(design: Any, traffic: Traffic) -> Fabric:
+    """A packet is one burst. One for a subordinate that its manager may not reach goes to one that it may."""
+    ports: PortMap = design.port_map()
+    write, targets = traffic.access == "write", []
+    for i, end in enumerate(ports.managers):
+        reached = [
+            j for j, each in enumerate(ports.subordinates) if i in (each.writers if write else each.readers)
+        ]
+        longest = min(256, PAGE // end.widths.lanes) if end.protocol == "axi4" else 1
+        if end.protocol == "wishbone":
+            raise InputError(
+                "measurements are made from AXI managers; set it to axi4", key=f"managers.{end.name}.protocol"
+            )
+        if not reached:
+            raise InputError(
+                f"manager {end.name} may not {traffic.access} anything; measure the other direction",
+                key="access",
+            )
+        if traffic.packet_flits > longest:
+            problem = f"a burst of manager {end.name} has {longest} beats at most, not {traffic.packet_flits}"
+            raise InputError(f"{problem}; use fewer", key="packet_flits")
+        targets += [j if j in reached else reached[j % len(reached)] for j in range(len(ports.subordinates))]
+    return Fabric(
+        sources=sorted(Path(__file__).parent.glob("*.cpp")) + sorted(Path(__file__).parent.glob("*.h")),
+        grid=[len(ports.managers)],
+        destinations=len(ports.subordinates),
+        replay=Bench(f"{__name__}.replay", {"write": write, "seed": traffic.seed}),
+        settings={
+            "first_pages": [end.base // PAGE for end in ports.subordinates],
+            "pages": [min(end.size // PAGE, _MOST_PAGES) for end in ports.subordinates],
+            "targets": targets,
+        },
+    )
+
+
+def promises_of(design: AxiDesign) -> dict[str, Any]:
+    """What the keys of one of our designs say that it does."""
+    ports, tuning, inside = design.port_map(), design.tuning, design.widths
+    full_id = inside.id + (len(ports.managers) - 1).bit_length()
+    own = {each.name: each for each in design.subordinates}
+    plain = [
+        j
+        for j, end in enumerate(ports.subordinates)
+        if end.name in own
+        and end.protocol == "axi4"
+        and end.clock.name == "aclk"
+        and not end.timeout
+        and end.widths.data == inside.data
+        and end.widths.id >= full_id
+    ]
+    direct = [
+        i
+        for i, (end, keys) in enumerate(zip(ports.managers, design.managers, strict=True))
+        if end.widths == inside and end.clock.name == "aclk" and not keys.slice
+    ]
+    shares = design.weights or [1] * len(ports.managers)
+    overtakes = inside.id > 0 and min(tuning.max_open, tuning.max_targets, tuning.id_buckets) > 1
+    return {
+        "direct": direct,
+        "shares": design.arbiter != "fixed_priority" and tuning.max_open >= 4 * max(shares) and shares,
+        "apart": [
+            j for j, end in enumerate(ports.subordinates) if overtakes and end.name in own and not end.timeout
+        ],
+        "max_open": tuning.max_open,
+        "unlimited": plain,
+        "blanks_refusals": all(len(each.subordinates) == 0 for each in design.subordinates),
+        "data_width": design.data_width,
+    }
+
+
+HARNESS = Harness(
+    examples=["axi_4x4", "axi_soc"],
+    benches=lambda design: [axi_bench(promises_of(design))],
+    fabric=axi_fabric,
+)

@@ -1,0 +1,291 @@
+"""Legal traffic that breaks other interconnects."""
+
+from collections import Counter
+from typing import Any
+
+import cocotb
+
+from ..protocol import FIXED, INCR, PAGE, WRAP
+from ..stimulus import holes, routes, send, send_many
+from ..system import System, may_time_out, option, port_map
+
+PORTS = port_map()
+MANAGERS = range(len(PORTS.managers))
+FULL = [i for i in MANAGERS if PORTS.managers[i].protocol == "axi4"]
+ROUTES = [(i, j, write) for write in (False, True) for i, j in routes(PORTS, write=write)]
+BURST_ROUTES = [route for route in ROUTES if route[0] in FULL]
+DIRECT = [i for i in option("direct", FULL) if i in FULL]
+"""The managers with no adapter before the crossbar."""
+PATIENT = [j for j, end in enumerate(PORTS.subordinates) if not may_time_out(end)]
+
+
+def _reached(manager: int, write: bool) -> list[int]:
+    return [j for i, j, direction in ROUTES if (i, direction) == (manager, write)]
+
+
+def _some(system: System, choices: list[Any], count: int) -> list[Any]:
+    return system.rng.sample(choices, min(count, len(choices)))
+
+
+@cocotb.test(skip=not holes(PORTS))
+async def unmapped_write_takes_every_beat(dut: Any) -> None:
+    system = await System(dut).start()
+    system.pause(system.managers, 0.3)
+    for manager in MANAGERS:
+        for length in (7, 0, 0, 19):
+            send(system, manager, None, True, len=length, size=0)
+        for target in _reached(manager, True)[:1]:
+            send(system, manager, target, True)
+    await system.finish()
+
+
+@cocotb.test
+async def refused_read_gets_every_beat(dut: Any) -> None:
+    """Unmapped and forbidden windows, while other managers' data goes by; none of that may leak."""
+    system = await System(dut).start()
+    system.pause(system.managers, 0.2)
+    refused = [(i, None) for i in MANAGERS if holes(PORTS)]
+    refused += [
+        (i, j) for i in MANAGERS for j in range(len(PORTS.subordinates)) if j not in _reached(i, False)
+    ]
+    sent = []
+    for number, (manager, target) in enumerate(_some(system, refused, 8)):
+        send_many(system, 6)
+        sent.append(
+            (manager, send(system, manager, target, False, len=255 if number == 0 else number - 1, size=0))
+        )
+    send_many(system, 12)
+    await system.finish()
+    leaks = [read for i, read in sent if i in DIRECT and any(answer["data"] for answer in read.answers)]
+    assert not leaks or not option("blanks_refusals"), f"{leaks[0]} was refused, and still carried data"
+
+
+@cocotb.test
+async def interleaved_read_data(dut: Any) -> None:
+    system = await System(dut).start()
+    system.pause(system.managers, 0.1)
+    for subordinate in system.subordinates:
+        subordinate.reorders = subordinate.interleaves = subordinate.store.faulty = True
+        subordinate.latency = 8
+    reads = routes(PORTS, write=False)
+    for target in _some(system, sorted({j for _, j in reads}), 4):
+        for _ in range(16):
+            send(system, system.rng.choice([i for i, j in reads if j == target]), target, False)
+    await system.finish()
+
+
+@cocotb.test
+async def queued_writes_to_several_subordinates(dut: Any) -> None:
+    """Addresses run far ahead of data, and neighbours visit the subordinates in opposite orders."""
+    system = await System(dut).start()
+    system.pause(system.managers, 0.5, ["w"])
+    system.pause(system.subordinates, 0.4, ["aw", "w"])
+    for manager in MANAGERS:
+        for target in (_reached(manager, True)[:: 1 if manager % 2 else -1] * 8)[:8]:
+            send(system, manager, target, True)
+    await system.finish()
+
+
+@cocotb.test
+@cocotb.parametrize(late=["aw", "w"])
+async def subordinate_waits_for_address_and_data(dut: Any, late: str) -> None:
+    system = await System(dut).start()
+    system.pause(system.managers, 0.7, [late])
+    for subordinate in system.subordinates:
+        subordinate.joins = True
+    for manager, target in _some(system, routes(PORTS, write=True) * 8, 24):
+        send(system, manager, target, True)
+    await system.finish()
+
+
+@cocotb.test
+async def subordinate_takes_data_before_address(dut: Any) -> None:
+    system = await System(dut).start()
+    system.pause(system.subordinates, 0.8, ["aw"])
+    for manager, target in _some(system, routes(PORTS, write=True) * 8, 24):
+        send(system, manager, target, True, len=system.rng.randrange(2), size=0)
+    await system.finish()
+
+
+@cocotb.test
+@cocotb.parametrize(held=["r", "b"])
+async def one_direction_never_stalls_the_other(dut: Any, held: str) -> None:
+    """A manager fills every limit on its reads and takes no data until its writes end; then the reverse."""
+    system = await System(dut).start()
+    able = [
+        i
+        for i in MANAGERS
+        if PORTS.managers[i].protocol != "wishbone" and _reached(i, False) and _reached(i, True)
+    ]
+    for manager in _some(system, able, 1):
+        system.pause([system.managers[manager]], 1, [held])
+        blocked, free = _reached(manager, held == "b"), _reached(manager, held == "r")
+        first = system.rng.choice([j for j in blocked if j in free] or blocked)
+        for _ in range(40):
+            send(system, manager, first, held == "b", len=1, size=0)
+        await system.cycles(60)
+        others = [
+            send(system, manager, j, held == "r") for j in free if PORTS.subordinates[j].timeout is None
+        ]
+        await system.until(lambda others=others: all(each.done is not None for each in others))
+        system.pause(system.managers, 0)
+    await system.finish()
+
+
+@cocotb.test
+async def one_id_keeps_its_order(dut: Any) -> None:
+    """To a slow subordinate, then to a fast one or a hole. The scoreboard sees a response that overtakes."""
+    system = await System(dut).start()
+    for _ in range(3):
+        slow = system.rng.randrange(len(system.subordinates))
+        for j, subordinate in enumerate(system.subordinates):
+            subordinate.latency = 20 if j == slow else 1
+        for manager, _, write in _some(system, [route for route in ROUTES if route[1] == slow], 4):
+            others = [*_reached(manager, write), *([None] if holes(PORTS) else [])]
+            same = system.rng.getrandbits(32)
+            for target in (slow, system.rng.choice(others), slow, slow, system.rng.choice(others)):
+                send(system, manager, target, write, id=same, len=0)
+        await system.drain()
+    await system.finish()
+
+
+_FORKS = [
+    (i, write)
+    for i in DIRECT
+    for write in (False, True)
+    if len(set(_reached(i, write)) & set(option("apart", []))) > 1
+]
+
+
+@cocotb.test(skip=not _FORKS)
+async def other_ids_overtake(dut: Any) -> None:
+    system = await System(dut).start()
+    for manager, write in _some(system, _FORKS, 4):
+        slow, fast = system.rng.sample([j for j in _reached(manager, write) if j in option("apart")], 2)
+        system.pause([system.subordinates[slow]], 1, ["b", "r", "answer"])
+        send(system, manager, slow, write, id=0, len=0, size=0)
+        quick = send(system, manager, fast, write, id=1, len=0, size=0)
+        await system.until(lambda quick=quick: quick.done is not None, patience=200)
+        system.pause(system.subordinates, 0)
+        await system.drain()
+    await system.finish()
+
+
+@cocotb.test
+async def payload_holds_while_others_ask(dut: Any) -> None:
+    """The checker fails the test if a later request displaces one that is waiting."""
+    system = await System(dut).start()
+    target = system.rng.randrange(len(system.subordinates))
+    system.pause([system.subordinates[target]], 1)
+    for manager, _, write in sorted((route for route in ROUTES if route[1] == target), reverse=True):
+        send(system, manager, target, write, qos=15 - manager)
+        await system.cycles(3)
+    await system.cycles(10)
+    system.pause(system.subordinates, 0.7)
+    await system.finish()
+
+
+_CONTESTS = [
+    (j, write, rivals)
+    for j in PATIENT
+    for write in (False, True)
+    if len(rivals := [i for i in DIRECT if (i, j, write) in ROUTES]) > 1
+]
+
+
+@cocotb.test(skip=not _CONTESTS or not option("shares", True))
+async def saturating_managers_get_their_shares(dut: Any) -> None:
+    system = await System(dut).start()
+    for direction in (False, True):
+        for target, write, rivals in _some(system, [each for each in _CONTESTS if each[1] == direction], 1):
+            # Addresses are the bottleneck, so that it is the arbiter that decides.
+            system.pause([system.subordinates[target]], 0.7, ["aw", "ar", "request"])
+            weights = {i: option("shares", [1] * len(MANAGERS))[i] for i in rivals}
+            rounds = max(60 // sum(weights.values()), 4)
+            sent = {
+                i: [
+                    send(system, i, target, write, len=0, size=0, qos=0)
+                    for _ in range((rounds + 1) * weights[i])
+                ]
+                for i in rivals
+            }
+            await system.drain()
+            moment = min(each[-1].done or 0 for each in sent.values())
+            served = Counter(i for i in rivals for each in sent[i] if (each.done or 0) <= moment)
+            fair = all(served[i] >= (rounds - 1) * weights[i] for i in rivals)
+            assert fair, f"managers with the weights {weights} were served {dict(served)} times"
+    await system.finish()
+
+
+@cocotb.test(skip=not BURST_ROUTES)
+async def narrow_read_touches_only_its_bytes(dut: Any) -> None:
+    """It may be a FIFO, so each byte is read once, even if the manager allows changes."""
+    system = await System(dut).start()
+    exact = [
+        (i, j)
+        for i, j in routes(PORTS, write=False)
+        if i in FULL and PORTS.subordinates[j].protocol != "axi4-lite"
+    ]
+    for manager, target in _some(system, [route for route in exact if route[1] in PATIENT], 6):
+        size, store = min(2, PORTS.managers[manager].widths.size), system.stores[target]
+        read = send(system, manager, target, False, len=0, size=size, offset=system.rng.randrange(0, PAGE, 4))
+        await system.drain()
+        wanted = list(range(read.burst["addr"], read.burst["addr"] + (1 << size)))
+        assert store.bytes_read == wanted, f"{read} read {len(store.bytes_read)} bytes of {store.name}"
+        store.bytes_read.clear()
+    await system.finish()
+
+
+@cocotb.test(skip=not BURST_ROUTES)
+async def long_wrap_and_fixed_bursts(dut: Any) -> None:
+    """On the route that narrows most. The checker there sees whether the pieces are legal."""
+    system = await System(dut).start()
+    for direction in (False, True):
+        choices = _some(system, [route for route in BURST_ROUTES if route[2] == direction], len(ROUTES))
+        choices.sort(
+            key=lambda route: PORTS.subordinates[route[1]].narrowest / PORTS.managers[route[0]].widths.data
+        )
+        for manager, target, write in choices[:1]:
+            system.stores[target].faulty = True
+            narrow = PORTS.subordinates[target].narrowest.bit_length() - 4
+            widest = PORTS.managers[manager].widths.size
+            for kind, length, ratio in (
+                (INCR, 128, 1),
+                (WRAP, 15, 5),
+                (WRAP, 1, 7),
+                (FIXED, 15, 2),
+                (INCR, 255, 0),
+            ):
+                send(system, manager, target, write, burst=kind, len=length, size=min(narrow + ratio, widest))
+    await system.finish()
+
+
+@cocotb.test(skip=not BURST_ROUTES)
+async def unaligned_burst_ends_on_a_page(dut: Any) -> None:
+    system = await System(dut).start()
+    for manager, target, write in _some(system, BURST_ROUTES, 12):
+        size, count = PORTS.managers[manager].widths.size, system.rng.randint(1, 3)
+        offset = PAGE - (count << size) + system.rng.randrange(min(1, size), 1 << size)
+        send(system, manager, target, write, len=count - 1, size=size, offset=offset)
+    await system.finish()
+
+
+_LIMITED = [route for route in ROUTES if route[0] in DIRECT and route[1] in option("unlimited", [])]
+
+
+@cocotb.test(skip=not _LIMITED)
+async def limit_admits_exactly_its_number(dut: Any) -> None:
+    system, limit = await System(dut).start(), option("max_open")
+    for manager, target, write in _some(system, _LIMITED, 2):
+        subordinate, system.managers[manager].max_open = system.subordinates[target], limit + 2
+        subordinate.requests.clear()
+        system.pause([subordinate], 1, ["b", "r"])
+        sent = [send(system, manager, target, write, len=0, size=0) for _ in range(limit + 2)]
+        await system.cycles(limit + 20)
+        counts = sum(each.accepted is not None for each in sent), len(subordinate.requests)
+        assert counts == (limit, limit), (
+            f"with a limit of {limit}, {counts[0]} were admitted and {counts[1]} passed on"
+        )
+        system.pause([subordinate], 0)
+        await system.drain()
+    await system.finish()

@@ -1,0 +1,49 @@
+"""Offers a list of packets as the compiled driver does: one burst each, with nothing ever held back."""
+
+from collections import Counter
+from typing import Any
+
+import cocotb
+
+from ...models.traffic import Trip
+from .. import job
+from .protocol import INCR
+from .stimulus import routes, send
+from .system import System, option
+
+
+def mix(x: int) -> int:
+    """As in ``native/fabric.h``."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        x = (x ^ x >> shift) * factor % (1 << 64)
+    return x ^ x >> 31
+
+
+@cocotb.test
+async def replay(dut: Any) -> None:
+    system, write, serials, sent = System(dut), option("write"), Counter(), []
+    for packet in job.current().packets:
+        reached = [j for i, j in routes(system.ports, write=write) if i == packet.source]
+        target = packet.dest if packet.dest in reached else reached[packet.dest % len(reached)]
+        end, size = system.ports.subordinates[target], system.ports.managers[packet.source].widths.size
+        draw = mix(mix(option("seed")) ^ packet.source << 48 ^ serials[packet.source])
+        serials[packet.source] += 1
+        stride = 1 << ((packet.flits << size) - 1).bit_length()
+        address = end.base + (draw >> 32) * stride % end.size
+        burst = {
+            "addr": address,
+            "id": draw,
+            "len": packet.flits - 1,
+            "size": size,
+            "burst": INCR,
+            "cache": 3,
+            "qos": 0,
+        }
+        sent.append(send(system, packet.source, target, write, **burst))
+        sent[-1].not_before = packet.created
+    await system.start(one_period=True)
+    await system.until(lambda: all(each.done is not None for each in sent), patience=1 << 20)
+    job.save_trips(
+        Trip(*packet, each.accepted, each.first, each.done)
+        for packet, each in zip(job.current().packets, sent, strict=True)
+    )
