@@ -1,0 +1,20 @@
+"""The ``link`` kind: one end of a reliable link, with AXI4-Stream on one side and raw words on the other."""
+
+from typing import Literal
+
+from ..common.axis import axis_ports
+from ..top import Pin, Port, Top
+from .link import COUNTERS, Link
+from .settings import LinkSettings
+
+
+class LinkDesign(LinkSettings):
+    """Packets with sequence numbers, LCRC, replay and credits, over a SerDes."""
+
+    kind: Literal["link"] = "link"  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    def top(self) -> Top:
+        link = Link(self)
+        status = [Port("link", "status", [Pin("up", link.up, True)])]
+        status.append(Port("count", "status", [Pin(name, link.counts[name], True) for name in COUNTERS]))
+        return Top(link, [*axis_ports([link.i], [link.o]), *link.phy.ports(), *status], link.phy.clocks())

@@ -1,0 +1,78 @@
+"""The keys of a link, and the sizes that follow from them."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from ...base.errors import InputError
+from ...base.schema import Bytes
+from ..serdes.settings import PhyDesign
+
+MAX_CREDITS = 1024
+REFRESH_BEATS = 4096
+"""A busy end repeats its Ack and its credit limit at least this often."""
+IDLE_REFRESH_BEATS = 32
+
+
+class LinkSettings(PhyDesign):
+    """The link layer's keys, on top of the SerDes's."""
+
+    credits: int = Field(32, ge=1, le=MAX_CREDITS)
+    """The receiver's buffer, in packets of the largest payload. The replay buffer holds one more."""
+    max_payload: Bytes = Field(256, ge=4, le=4096)
+    """The most bytes of payload in a packet. A longer AXI4-Stream frame is cut up, and joined again."""
+    header_bytes: Bytes = Field(24, ge=12, le=256)
+    """All that a packet adds to its payload: token, header and LCRC."""
+    wire_delay: int = Field(16, ge=0, le=1_000_000)
+    """Cycles from one end's raw words to the other's. Simulations use it, and it sizes the replay timer."""
+    ack_interval: int | None = Field(None, ge=8, le=REFRESH_BEATS)
+    """The least beats between Acks while packets wait to be sent. The default is four packets' worth."""
+    replay_timeout: int | None = Field(None, ge=16, le=1 << 26)
+    """Cycles without an Ack before a replay. The default is at least twice the worst round trip."""
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if short := -self.header_bytes % 4:
+            problem = f"packets are made of 4-byte words; use {self.header_bytes + short}"
+            raise InputError(problem, key="header_bytes")
+        if short := -self.max_payload % self.beat_bytes:
+            problem = (
+                f"must be a whole number of {self.beat_bytes}-byte beats; use {self.max_payload + short}"
+            )
+            raise InputError(problem, key="max_payload")
+        if self.replay_timeout is not None and self.replay_timeout < self._worst_round_trip:
+            problem = f"an Ack may take {self._worst_round_trip} cycles to come back; use at least that"
+            raise InputError(problem, key="replay_timeout")
+        return self
+
+    @property
+    def rows(self) -> int:
+        """Beats in the largest payload."""
+        return self.max_payload // self.beat_bytes
+
+    @property
+    def words_before_payload(self) -> int:
+        return self.header_bytes // 4 - 1
+
+    @property
+    def beats_between_acks(self) -> int:
+        return self.ack_interval or min(REFRESH_BEATS, max(64, 4 * self._packet_beats))
+
+    @property
+    def timeout_cycles(self) -> int:
+        return self.replay_timeout or 1 << (2 * self._worst_round_trip).bit_length()
+
+    def cycles_for(self, beats: int) -> int:
+        """The most cycles that so many beats take, under the least efficient code."""
+        return -(-beats * 40 // self.word_width)
+
+    @property
+    def _packet_beats(self) -> int:
+        return -(-(self.max_payload + self.header_bytes) // self.beat_bytes)
+
+    @property
+    def _worst_round_trip(self) -> int:
+        pipelines = 2 * (40 + self.max_skew) + (4 * 64 // self.lanes if self.code == "flit" else 0)
+        return 2 * self.wire_delay + self.cycles_for(
+            2 * self._packet_beats + self.beats_between_acks + pipelines
+        )

@@ -1,0 +1,229 @@
+"""128b/130b with PCIe's scramblers and ordered sets, four beats a block.
+
+The lanes under 256-byte flits are the same, except that data blocks have no header.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+
+from ..common.select import encode, select
+from .gearbox import BEAT_BITS, ReceiveGearbox
+from .lane import Block, LaneDecoder, LaneEncoder
+from .linear import xor_network
+from .scrambler import GEN3, GEN3_SEEDS
+
+DATA_HEADER, SET_HEADER = 0b10, 0b01
+EIEOS, SKP, SDS = 0xFF00FF00, 0xAAAAAAAA, 0x55555555
+TS1_ID, SKP_ID, SKP_END, SDS_ID = 0x1E, 0xAA, 0xE1, 0xE1
+TS1 = (0x2000001E, 0x0000000E, 0x4A4A0000, 0x4A4A4A4A)
+"""Byte 1 is FF while this end asks for more training."""
+EDS = 0x0090801F
+"""The token that ends the data before an ordered set."""
+_LONGEST_SKP_BEATS = 6
+
+
+class Encoder128b130b(LaneEncoder):
+    """``precoding`` is that of 32 GT/s: over scrambled bits only, starting from 1 in each block."""
+
+    BLOCK_BEATS, LEAD_BITS, LATENCY = 4, 2, 3
+
+    def __init__(self, lane: int, *, precoding: bool = False, data_headers: bool = True) -> None:
+        self._seed, self._precoding, self._data_headers = GEN3_SEEDS[lane % 8], precoding, data_headers
+        super().__init__()
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        first, last = self.index == 0, self.index == 3
+        lfsr = Signal(23, init=self._seed)
+        key = Signal(32)
+        plain = Signal(32)
+        parity = Signal()
+        scramble_first_byte = Signal()
+        scramble_rest = Signal()
+        is_data, is_train = self.block == Block.DATA, self.block == Block.TRAIN
+        m.d.sync += [key.eq(GEN3.key(lfsr)), scramble_rest.eq(is_data | is_train)]
+        m.d.sync += scramble_first_byte.eq(is_data | is_train & ~first)
+        with m.If(self.block == Block.SYNC):
+            m.d.sync += lfsr.eq(self._seed)
+        with m.Elif((self.block != Block.SKIP) & (self.block != Block.QUIET)):
+            m.d.sync += lfsr.eq(GEN3.advanced(lfsr))
+        with m.Switch(self.block):
+            with m.Case(Block.DATA):
+                m.d.sync += plain.eq(self.data)
+            with m.Case(Block.SYNC):
+                m.d.sync += plain.eq(EIEOS)
+            with m.Case(Block.TRAIN):
+                m.d.sync += plain.eq(select(self.index, TS1) | Mux(self.asks & first, 0xFF00, 0))
+            with m.Case(Block.START):
+                m.d.sync += plain.eq(Mux(first, SDS & ~0xFF | SDS_ID, SDS))
+            with m.Case(Block.SKIP):
+                m.d.sync += plain.eq(Mux(last, _skip_end(lfsr, parity), SKP))
+
+        headed = first & (self.block != Block.QUIET) & (~is_data if not self._data_headers else 1)
+        scrambled = Signal(32)
+        mask = Cat(scramble_first_byte.replicate(8), scramble_rest.replicate(24))
+        m.d.sync += scrambled.eq(plain ^ key & mask)
+        was_data, was_set = _delayed(m, is_data, 2), _delayed(m, ~is_data & last, 2)
+        with m.If(was_set):
+            m.d.sync += parity.eq(0)
+        with m.Elif(was_data):
+            m.d.sync += parity.eq(parity ^ scrambled.xor())
+
+        m.d.sync += [self.lead.eq(Mux(was_data, DATA_HEADER, SET_HEADER)), self.body.eq(scrambled)]
+        m.d.sync += self.has_lead.eq(_delayed(m, headed, 2))
+        if self._precoding:
+            coded = _delayed(m, mask, 1)
+            before = _delayed(m, first, 2) | self.body[-1]
+            running = xor_network(_running_parity, 32, scrambled & coded) ^ before.replicate(32)
+            m.d.sync += self.body.eq(running & coded | scrambled & ~coded)
+        return m
+
+
+class Decoder128b130b(LaneDecoder):
+    """Looks for an EIEOS at every offset at once. A bad header or an unknown ordered set drops the lock.
+
+    A SKP may be 8 to 24 bytes long. ``error`` also marks one whose parity or scrambler state is not ours.
+    """
+
+    LOCK_WORDS = 64
+
+    def __init__(self, lane: int, *, precoding: bool = False, data_headers: bool = True) -> None:
+        self._seed, self._precoding, self._data_headers = GEN3_SEEDS[lane % 8], precoding, data_headers
+        super().__init__()
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.gearbox = gearbox = ReceiveGearbox(2, tag_bits=4, lookahead=3)
+        drop = Signal()
+        m.d.comb += gearbox.word.eq(self.word)
+        self._cut(m, gearbox, drop)
+
+        aligned, cut_first, cut_last, headless = gearbox.tagged
+        valid = Signal()
+        first = Signal()
+        last = Signal()
+        is_eieos = Signal()
+        body = Signal(32)
+        block: Any = Signal(Block)
+        m.d.sync += [valid.eq(gearbox.valid & aligned), first.eq(cut_first), last.eq(cut_last)]
+        m.d.sync += [body.eq(gearbox.body), is_eieos.eq(gearbox.body == EIEOS)]
+        with m.If(gearbox.valid & cut_first):
+            m.d.sync += block.eq(Mux(headless | (gearbox.lead == DATA_HEADER), Block.DATA, Block.QUIET))
+            with m.If(~headless & (gearbox.lead == SET_HEADER)):
+                names = {0: Block.SYNC, TS1_ID: Block.TRAIN, SDS_ID: Block.START, SKP_ID: Block.SKIP}
+                with m.Switch(gearbox.body[:8]):
+                    for identifier, named in names.items():
+                        with m.Case(identifier):
+                            m.d.sync += block.eq(named)
+
+        nonsense = valid & Mux(block == Block.SYNC, ~is_eieos, (block == Block.QUIET) | ~self.locked)
+        m.d.sync += drop.eq(nonsense | self.lost)
+        was_eieos = _delayed(m, is_eieos, 1)
+        with m.If(drop):
+            m.d.sync += self.locked.eq(0)
+        with m.Elif(valid & last & is_eieos & was_eieos & (block == Block.SYNC)):
+            m.d.sync += self.locked.eq(1)
+        bad_skip = self._descramble(m, valid, first, last, block, body)
+        m.d.sync += self.error.eq(nonsense | bad_skip)
+        return m
+
+    def _cut(self, m: Module, gearbox: ReceiveGearbox, drop: Value) -> None:
+        """Says where blocks end. What it needs of their contents is matched ahead, at every offset."""
+        eieos_at = _matches(m, gearbox.window(3), SET_HEADER | EIEOS << 2, 26)
+        found = Signal()
+        aligned = Signal()
+        m.d.sync += [found.eq(eieos_at.any()), gearbox.jump_offset.eq(encode(eieos_at))]
+        m.d.comb += gearbox.jump.eq(found & ~aligned)
+
+        beat = Signal(_LONGEST_SKP_BEATS, init=1)
+        marked = Signal()
+        headless = Signal()
+        last = Signal()
+        mark = SKP_ID if self._data_headers else SDS_ID
+        mark_at = _matches(m, gearbox.window(1), SET_HEADER | mark << 2, 10)
+        if self._data_headers:
+            end_at = _matches(m, gearbox.window(2)[2:], SKP_END, 8)
+            at_end = Signal()
+            m.d.sync += at_end.eq(select(gearbox.offset, list(end_at)))
+            m.d.comb += last.eq(Mux(marked, at_end & ~beat[0] | beat[-1], beat[3]))
+            m.d.comb += gearbox.step.eq(last << 1)
+        else:
+            m.d.comb += [last.eq(beat[3]), gearbox.step.eq((last & ~marked & ~headless) << 1)]
+            with m.If(~aligned | gearbox.cutting & last & marked):
+                m.d.sync += headless.eq(aligned)
+        m.d.comb += gearbox.tag.eq(Cat(aligned, beat[0], last, headless))
+        with m.If(gearbox.cutting):
+            m.d.sync += beat.eq(Mux(last, 1, beat << 1))
+        with m.If(beat[0]):
+            m.d.sync += marked.eq(select(gearbox.offset, list(mark_at)))
+        with m.If(~aligned):
+            m.d.sync += [aligned.eq(found), beat.eq(1)]
+        with m.Elif(drop):
+            m.d.sync += aligned.eq(0)
+
+    def _descramble(
+        self, m: Module, valid: Value, first: Value, last: Value, block: Any, body: Value
+    ) -> Value:
+        """Drives the outputs, and returns whether a SKP has just ended wrongly."""
+        lfsr = Signal(23, init=self._seed)
+        key = Signal(32)
+        scrambled = Signal(32)
+        m.d.sync += [key.eq(GEN3.key(lfsr)), scrambled.eq(body)]
+        with m.If(valid & (block == Block.SYNC)):
+            m.d.sync += lfsr.eq(self._seed)
+        with m.Elif(valid & (block != Block.SKIP)):
+            m.d.sync += lfsr.eq(GEN3.advanced(lfsr))
+        if self._precoding:
+            last_bit = Signal()
+            with m.If(valid):
+                m.d.sync += last_bit.eq(body[-1])
+            before = Cat(last_bit | first, body[:7], body[7] | first & (block == Block.TRAIN), body[8:-1])
+            m.d.sync += scrambled.eq(body ^ before)
+
+        reported: Any = Signal(Block)
+        m.d.sync += reported.eq(Mux(valid & (first | (block == Block.DATA)), block, Block.QUIET))
+        plain = scrambled ^ key
+        m.d.sync += [self.data.eq(plain), self.asks.eq(plain[8] & plain[9] | plain[10] & plain[11])]
+        m.d.sync += self.block.eq(reported)
+
+        parity = Signal()
+        wrong_bytes = Signal(4)
+        skip_ended = Signal()
+        with m.If(reported == Block.DATA):
+            m.d.sync += parity.eq(parity ^ scrambled.xor())
+        with m.Elif(skip_ended | (reported == Block.START)):
+            m.d.sync += parity.eq(0)
+        difference = body ^ _skip_end(lfsr, parity)
+        m.d.sync += wrong_bytes.eq(Cat(difference.word_select(at, 8).any() for at in range(4)))
+        m.d.sync += skip_ended.eq(valid & last & (block == Block.SKIP))
+        return skip_ended & wrong_bytes.any()
+
+
+def _skip_end(lfsr: Value, parity: Value) -> Value:
+    return Cat(Const(SKP_END, 8), lfsr[16:], parity, lfsr[8:16], lfsr[:8])
+
+
+def _matches(m: Module, window: Value, pattern: int, width: int) -> Value:
+    """A register with a bit for each offset at which the window held the pattern's first bits."""
+    matches = Signal(BEAT_BITS, name=f"matches_{pattern % (1 << width):x}")
+    hits = Const(-1, BEAT_BITS)
+    for bit in range(width):
+        column = window[bit : bit + BEAT_BITS]
+        hits = hits & (column if pattern >> bit & 1 else ~column)
+    m.d.sync += matches.eq(hits)
+    return matches
+
+
+def _delayed(m: Module, value: Any, cycles: int) -> Value:
+    for _ in range(cycles):
+        delayed = Signal(len(value))
+        m.d.sync += delayed.eq(value)
+        value = delayed
+    return value
+
+
+def _running_parity(bits: int) -> int:
+    for shift in (1, 2, 4, 8, 16):
+        bits ^= bits << shift
+    return bits

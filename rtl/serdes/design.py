@@ -1,0 +1,19 @@
+"""The ``serdes`` kind: one end of a SerDes, with no packets above it."""
+
+from typing import Literal
+
+from ..top import Pin, Port, Top
+from .phy import Phy
+from .settings import PhyDesign
+
+
+class SerdesDesign(PhyDesign):
+    """A transmitter and a receiver that carry an endless stream of bytes."""
+
+    kind: Literal["serdes"] = "serdes"  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    def top(self) -> Top:
+        phy = Phy(self)
+        tx = [Pin("data", phy.tx_data, False), Pin("ready", phy.tx_ready, True), Pin("up", phy.tx_up, True)]
+        rx = [Pin("data", phy.rx_data, True), Pin("valid", phy.rx_valid, True), Pin("up", phy.rx_up, True)]
+        return Top(phy, [Port("tx", "beats", tx), Port("rx", "beats", rx), *phy.ports()], phy.clocks())

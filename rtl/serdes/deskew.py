@@ -1,0 +1,105 @@
+"""From decoded lanes to one stream: each lane's training state, then the lanes lined up again."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, ResetInserter, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..common.fifo import Fifo
+from .gearbox import BEAT_BITS
+from .lane import Block, LaneDecoder
+
+LANE_BEAT = data.StructLayout({"streaming": 1, "valid": 1, "after_skip": 1, "data": BEAT_BITS})
+
+
+class LaneMonitor(wiring.Component):
+    """Follows one lane through training: ``trained`` by a TRAIN block, and streaming from START on.
+
+    A lane that stays untrained tries the other polarity, by ``invert``. ``restart`` sends it back to the
+    beginning, as does data that no START announced.
+    """
+
+    word: Signal
+    restart: Signal
+    invert: Signal
+    trained: Signal
+    partner_asks: Signal
+    error: Signal
+    beat: Any
+
+    def __init__(self, decoder: LaneDecoder) -> None:
+        self._decoder = decoder
+        flags = {name: Out(1) for name in ("invert", "trained", "partner_asks", "error")}
+        super().__init__({"word": In(BEAT_BITS), "restart": In(1), **flags, "beat": Out(LANE_BEAT)})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.decoder = decoder = self._decoder
+        beat = self.beat
+        skipped = Signal()
+        m.d.comb += decoder.word.eq(self.word)
+        m.d.sync += [beat.valid.eq(0), beat.data.eq(decoder.data), beat.after_skip.eq(skipped)]
+        m.d.sync += [decoder.lost.eq(self.restart), self.error.eq(decoder.error & beat.streaming)]
+        with m.Switch(decoder.block):
+            with m.Case(Block.TRAIN):
+                m.d.sync += [self.trained.eq(1), beat.streaming.eq(0), self.partner_asks.eq(decoder.asks)]
+            with m.Case(Block.START):
+                m.d.sync += [beat.streaming.eq(self.trained), self.partner_asks.eq(0), skipped.eq(0)]
+            with m.Case(Block.SKIP):
+                m.d.sync += skipped.eq(1)
+            with m.Case(Block.DATA):
+                m.d.sync += [beat.valid.eq(beat.streaming), skipped.eq(0)]
+                with m.If(~beat.streaming):
+                    m.d.sync += [self.trained.eq(0), decoder.lost.eq(1)]
+        with m.If(~decoder.locked | self.restart):
+            m.d.sync += [self.trained.eq(0), beat.streaming.eq(0), self.partner_asks.eq(0)]
+
+        # A lane that has locked and still reads no TRAIN block need not wait for a whole search.
+        waited = Signal(range(2 * decoder.LOCK_WORDS))
+        haste = Mux(decoder.locked, decoder.LOCK_WORDS // 64, 1)
+        m.d.sync += waited.eq(Mux(self.trained | waited[-1], 0, waited + haste))
+        m.d.sync += self.invert.eq(self.invert ^ waited[-1])
+        return m
+
+
+class Deskew(wiring.Component):
+    """Holds early lanes back until the latest has started, and puts the bytes in stream order.
+
+    ``error`` says that the skew is too great, or that the lanes' SKP ordered sets no longer line up.
+    """
+
+    lanes: Any
+    valid: Signal
+    after_skip: Signal
+    data: Signal
+    error: Signal
+
+    def __init__(self, lanes: int, max_skew: int) -> None:
+        # Lanes also drift apart by a gearbox's idle cycle, and by SKPs of different lengths.
+        self._count, self._depth = lanes, max_skew + 8
+        outputs = {"valid": Out(1), "after_skip": Out(1), "data": Out(BEAT_BITS * lanes), "error": Out(1)}
+        super().__init__({"lanes": In(data.ArrayLayout(LANE_BEAT, lanes)), **outputs})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        lanes = [self.lanes[lane] for lane in range(self._count)]
+        if self._count == 1:
+            m.d.comb += [self.valid.eq(lanes[0].valid), self.after_skip.eq(lanes[0].after_skip)]
+            m.d.comb += self.data.eq(lanes[0].data)
+            return m
+        fifos = [Fifo(BEAT_BITS + 1, self._depth) for _ in lanes]
+        all_here = Cat(fifo.o.valid for fifo in fifos).all()
+        for index, (lane, fifo) in enumerate(zip(lanes, fifos, strict=True)):
+            m.submodules[f"lane{index}"] = ResetInserter(~lane.streaming)(fifo)
+            m.d.comb += [fifo.i.valid.eq(lane.valid), fifo.i.payload.eq(Cat(lane.data, lane.after_skip))]
+            m.d.comb += fifo.o.ready.eq(all_here)
+        marks = Cat(fifo.o.payload[-1] for fifo in fifos)
+        overflow = Cat(fifo.i.valid & ~fifo.i.ready for fifo in fifos).any()
+        m.d.sync += [
+            self.valid.eq(all_here),
+            self.after_skip.eq(marks[0]),
+            self.data.eq(Cat(fifo.o.payload.word_select(at, 8) for at in range(4) for fifo in fifos)),
+            self.error.eq(overflow | all_here & marks.any() & ~marks.all()),
+        ]
+        return m

@@ -1,0 +1,77 @@
+"""What every line code's encoder and decoder look like from outside. A beat is four bytes on one lane."""
+
+from typing import Any, ClassVar
+
+from amaranth import Signal
+from amaranth.lib import enum, wiring
+from amaranth.lib.wiring import In, Out
+
+from .gearbox import BEAT_BITS
+
+
+class Block(enum.Enum, shape=3):
+    """What a block is for. Every code has its own spelling of each."""
+
+    QUIET = 0
+    """Nothing yet: zeros on the line, and the scrambler holds."""
+    SYNC = 1
+    """Shows the receiver where blocks begin."""
+    TRAIN = 2
+    """Shows the polarity, and says whether this end's receiver asks for more training."""
+    START = 3
+    """Data follows. Lanes are deskewed on it."""
+    DATA = 4
+    SKIP = 5
+    """Filler that a receiver drops."""
+
+
+class LaneEncoder(wiring.Component):
+    """Codes one beat a cycle. ``index`` counts the beats of a block; the outputs feed a gearbox."""
+
+    BLOCK_BEATS: ClassVar[int]
+    LEAD_BITS: ClassVar[int]
+    LATENCY: ClassVar[int]
+
+    block: Any
+    index: Signal
+    data: Signal
+    asks: Signal
+    body: Signal
+    lead: Signal
+    has_lead: Signal
+
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "block": In(Block),
+                "index": In(range(self.BLOCK_BEATS)),
+                "data": In(BEAT_BITS),
+                "asks": In(1),
+                "body": Out(BEAT_BITS),
+                "lead": Out(self.LEAD_BITS),
+                "has_lead": Out(1),
+            }
+        )
+
+
+class LaneDecoder(wiring.Component):
+    """Finds the blocks in a raw word a cycle, and decodes them. Every output is a register.
+
+    ``block`` is ``QUIET`` in a cycle with nothing to report; ``asks`` goes with ``TRAIN`` and ``data`` with
+    ``DATA``. ``error`` marks a breach of the code. ``lost`` says that the layer above sees nonsense.
+    """
+
+    LOCK_WORDS: ClassVar[int]
+    """Words of training within which it locks from any offset, with a margin. A power of two."""
+
+    word: Signal
+    lost: Signal
+    locked: Signal
+    block: Any
+    data: Signal
+    asks: Signal
+    error: Signal
+
+    def __init__(self) -> None:
+        outputs = {"locked": Out(1), "block": Out(Block), "data": Out(BEAT_BITS), "asks": Out(1)}
+        super().__init__({"word": In(BEAT_BITS), "lost": In(1), **outputs, "error": Out(1)})

@@ -1,0 +1,125 @@
+"""One end of a SerDes: transmitter, receiver, the handshake between them, and the error counters."""
+
+from typing import Any
+
+from amaranth import DomainRenamer, Module, Signal, Value
+from amaranth.lib import cdc, data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..top import Clock, Pin, Port
+from .elastic import ElasticBuffer
+from .gearbox import BEAT_BITS
+from .receiver import Receiver
+from .settings import PhyDesign
+from .transmitter import Transmitter
+
+COUNTER_BITS = 32
+RX_CLOCK = Clock("rx_clk", "rx_resetn", domain="rx")
+
+
+class Phy(wiring.Component):
+    """Trains with the far end by itself, and again after either end has lost its lock.
+
+    It sends training while its own receiver is untrained or the far end asks for it. After that it takes
+    ``tx_data`` whenever ``tx_ready`` is high, and never waits: the layer above supplies its own idles.
+    ``retrain``, held until ``rx_up`` falls, starts over. The counters wrap.
+    """
+
+    tx_data: Signal
+    tx_ready: Signal
+    tx_up: Signal
+    rx_data: Signal
+    rx_valid: Signal
+    rx_up: Signal
+    retrain: Signal
+    prbs_enable: Signal
+    prbs_locked: Signal
+    tx_words: Any
+    rx_words: Any
+    counts: Any
+
+    def __init__(self, design: PhyDesign) -> None:
+        self._design = design
+        counted = {
+            "code_errors": design.code != "flit",
+            "lock_losses": True,
+            "deskew_errors": design.lanes > 1,
+            "fec_corrections": design.code == "flit",
+            "flit_errors": design.code == "flit",
+            "prbs_errors": design.prbs,
+            "elastic_overflows": design.elastic_buffer,
+        }
+        counts = data.StructLayout({name: COUNTER_BITS for name, present in counted.items() if present})
+        words, width = data.ArrayLayout(design.word_width, design.lanes), BEAT_BITS * design.lanes
+        inputs = {"tx_data": width, "rx_words": words, "retrain": 1, "prbs_enable": 1}
+        outputs = {"rx_data": width, "tx_words": words, "counts": counts}
+        outputs |= dict.fromkeys(("tx_ready", "tx_up", "rx_valid", "rx_up", "prbs_locked"), 1)
+        super().__init__(
+            {name: In(shape) for name, shape in inputs.items()}
+            | {name: Out(shape) for name, shape in outputs.items()}
+        )
+
+    def clocks(self) -> list[Clock]:
+        return [Clock(), RX_CLOCK] if self._design.elastic_buffer else [Clock()]
+
+    def ports(self) -> list[Port]:
+        """The pins that every top over this block has: raw words, counters, and the test pattern's."""
+        lanes, rx_clock = range(self._design.lanes), self.clocks()[-1].name
+        ports = [
+            Port("", "lanes", [Pin(f"lane{at:02}_tx", self.tx_words[at], True) for at in lanes]),
+            Port("", "lanes", [Pin(f"lane{at:02}_rx", self.rx_words[at], False) for at in lanes], rx_clock),
+        ]
+        for name, _ in self.counts.shape():
+            clock = "aclk" if name == "elastic_overflows" else rx_clock
+            ports.append(Port("count", "status", [Pin(name, self.counts[name], True)], clock))
+        if self._design.prbs:
+            pins = [Pin("enable", self.prbs_enable, False), Pin("locked", self.prbs_locked, True)]
+            ports.append(Port("prbs", "status", pins))
+        return ports
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        rx_domain = self.clocks()[-1].domain
+        m.submodules.tx = tx = Transmitter(self._design)
+        rx = Receiver(self._design)
+        m.submodules.rx = DomainRenamer(rx_domain)(rx)
+
+        def crossed(level: Value, name: str, domain: str = "sync") -> Value:
+            if rx_domain == "sync":
+                return level
+            there = Signal(name=name)
+            m.submodules[f"{name}_crossing"] = cdc.FFSynchronizer(level, there, o_domain=domain)
+            return there
+
+        trained = crossed(rx.trained, "trained")
+        m.d.comb += [
+            tx.data.eq(self.tx_data),
+            tx.asks.eq(~trained),
+            tx.train.eq(~trained | crossed(rx.partner_asks, "partner_asks")),
+            tx.prbs_enable.eq(self.prbs_enable),
+            self.tx_ready.eq(tx.ready),
+            self.tx_up.eq(tx.sending),
+            self.tx_words.eq(tx.words),
+            rx.words.eq(self.rx_words),
+            rx.restart.eq(crossed(self.retrain, "restart", rx_domain)),
+            self.rx_up.eq(crossed(rx.up, "up")),
+        ]
+        events = {name: (rx.events[name], rx_domain) for name, _ in rx.events.shape()}
+        if self._design.prbs:
+            m.d.comb += rx.prbs_enable.eq(crossed(self.prbs_enable, "prbs_enabled", rx_domain))
+            m.d.comb += self.prbs_locked.eq(crossed(rx.prbs_locked, "prbs_found"))
+            events["prbs_errors"] = (rx.prbs_errors, rx_domain)
+        if self._design.elastic_buffer:
+            m.submodules.elastic = elastic = ElasticBuffer(len(rx.data))
+            m.d.comb += [elastic.i.eq(rx.data), elastic.i_valid.eq(rx.valid)]
+            m.d.comb += [self.rx_data.eq(elastic.o), self.rx_valid.eq(elastic.o_valid)]
+            events["elastic_overflows"] = (elastic.overflow, "sync")
+        else:
+            m.d.comb += [self.rx_data.eq(rx.data), self.rx_valid.eq(rx.valid)]
+
+        for name, _ in self.counts.shape():
+            (event, domain) = events[name]
+            count = Signal(COUNTER_BITS, name=name)
+            m.d[domain] += count.eq(count + event)
+            m.d.comb += self.counts[name].eq(count)
+        return m

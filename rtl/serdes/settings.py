@@ -1,0 +1,80 @@
+"""The keys that ``serdes`` and ``link`` designs share: everything below the packets."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...base.errors import InputError
+from ..design import Design
+from .code_8b10b import Decoder8b10b, Encoder8b10b
+from .code_64b66b import Decoder64b66b, Encoder64b66b
+from .code_128b130b import Decoder128b130b, Encoder128b130b
+from .lane import LaneDecoder, LaneEncoder
+from .modulation import Signalling
+
+_SKIP_INTERVALS = {"8b10b": 340, "64b66b": 2048, "128b130b": 372, "flit": 0}
+
+
+class PhyDesign(Design):
+    """Lanes, line code and signalling."""
+
+    lanes: Literal[1, 2, 4, 8, 16] = 1
+    """Lanes in each direction. The data path is four bytes wide for each."""
+    code: Literal["8b10b", "64b66b", "128b130b", "flit"] = "128b130b"
+    """The line code; ``flit`` is PCIe 6's 256-byte flit with CRC and FEC."""
+    modulation: Literal["nrz", "pam4"] = "nrz"
+    """One bit in a symbol, or two, Gray-coded."""
+    pam4_order: Literal["pcie", "ieee"] = "pcie"
+    """Which bit of a pair is Gray's high bit: the later (PCIe) or the earlier (IEEE 802.3)."""
+    precoding: bool = False
+    """Turns a DFE's burst of errors into two errors, one at each end."""
+    word_width: int = Field(32, ge=1, le=32)
+    """Bits in each lane's raw word. One symbol (1, or 2 for PAM4) makes it a serial line."""
+    skip_interval: int | None = Field(None, ge=0, le=65535)
+    """Data blocks between SKP ordered sets; 0 for none. The default suits the code."""
+    max_skew: int = Field(8, ge=0, le=240)
+    """The skew between lanes that the receiver takes out, in 32-bit words."""
+    elastic_buffer: bool = False
+    """Receive on a clock of its own, ``rx_clk``, and cross to ``aclk`` through an elastic buffer."""
+    prbs: Literal[0, 7, 9, 13, 15, 23, 31] = 0
+    """The order of a PRBS generator and checker on each lane, run by ``prbs_enable``; 0 for none."""
+
+    @model_validator(mode="after")
+    def _check_line(self) -> Self:
+        if self.modulation == "pam4" and self.word_width % 2:
+            problem = f"a PAM4 symbol takes two bits; use {self.word_width + 1}"
+            raise InputError(problem, key="word_width")
+        if self.code == "flit" and self.skip_interval:
+            raise InputError("flits have no SKP ordered sets here; leave this key out", key="skip_interval")
+        return self
+
+    @property
+    def beat_bytes(self) -> int:
+        return 4 * self.lanes
+
+    @property
+    def blocks_between_skips(self) -> int:
+        return _SKIP_INTERVALS[self.code] if self.skip_interval is None else self.skip_interval
+
+    @property
+    def signalling(self) -> Signalling:
+        return Signalling(
+            symbol_bits=2 if self.modulation == "pam4" else 1,
+            earlier_bit_high=self.pam4_order == "ieee",
+            precoding=self.precoding and not self._precodes_blocks,
+        )
+
+    def encoder(self, lane: int) -> LaneEncoder:
+        if self.code in ("128b130b", "flit"):
+            return Encoder128b130b(lane, precoding=self._precodes_blocks, data_headers=self.code != "flit")
+        return Encoder8b10b() if self.code == "8b10b" else Encoder64b66b()
+
+    def decoder(self, lane: int) -> LaneDecoder:
+        if self.code in ("128b130b", "flit"):
+            return Decoder128b130b(lane, precoding=self._precodes_blocks, data_headers=self.code != "flit")
+        return Decoder8b10b() if self.code == "8b10b" else Decoder64b66b()
+
+    @property
+    def _precodes_blocks(self) -> bool:
+        """PCIe 5 precodes inside each block. Every other pairing precodes all symbols on the line."""
+        return self.precoding and self.code == "128b130b" and self.modulation == "nrz"

@@ -1,0 +1,60 @@
+"""The link under test: always two ends, with ``wire_delay`` cycles between them."""
+
+from pathlib import Path
+
+from ...models.traffic import Traffic
+from ...rtl.link import LinkDesign
+from ..harness import Bench, Fabric, Harness
+from ..serdes import ENDS_HEADERS, TRAINING_BEATS
+from ..serdes.faults import Faults
+from ..stream import stream_bench
+from .pair import two_ends
+
+FLOW_HEADER = Path(__file__).with_name("flow.h")
+
+
+def patience(design: LinkDesign) -> int:
+    """Cycles within which a link comes up, or delivers again after any one fault."""
+    return design.cycles_for(3 * TRAINING_BEATS) + 8 * design.timeout_cycles
+
+
+def link_fabric(
+    design: LinkDesign,
+    traffic: Traffic,
+    faults: Faults | None = None,
+    *,
+    duplex: bool = False,
+    ragged: bool = False,
+    unused_bytes: int = 0,
+) -> Fabric:
+    """``ragged`` frames have any length up to the traffic's; others leave out ``unused_bytes`` at the end."""
+    settings = {
+        "wire_delay": design.wire_delay,
+        "duplex": duplex,
+        "ragged": ragged,
+        "unused_bytes": unused_bytes,
+    }
+    drain = max(traffic.cycles // 10, design.timeout_cycles + design.cycles_for(4 * traffic.packet_flits))
+    settings |= {"drain": drain, "patience": round(patience(design) / traffic.sink_ready)}
+    return Fabric(
+        sources=[Path(__file__).with_name("fabric.cpp"), FLOW_HEADER, *ENDS_HEADERS],
+        grid=[1],
+        destinations=1,
+        replay=_bench(design, "replay"),
+        settings=settings | (faults or Faults()).settings(design),
+    )
+
+
+def _bench(design: LinkDesign, module: str) -> Bench:
+    options = {"ordered": True, "interleaves": False, "patience": patience(design)}
+    return Bench(f"{__name__}.{module}", options, two_ends, "faults")
+
+
+HARNESS = Harness(
+    examples=["link_x1", "link_x4"],
+    benches=lambda design: [
+        stream_bench(patience=patience(design), view=two_ends, name="streams"),
+        _bench(design, "bench"),
+    ],
+    fabric=link_fabric,
+)

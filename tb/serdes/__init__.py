@@ -1,0 +1,36 @@
+"""The SerDes under test: looped back to itself in cocotb, and as two ends in the compiled driver."""
+
+from pathlib import Path
+
+from ...base.errors import InputError
+from ...models.traffic import Traffic
+from ...rtl.serdes import SerdesDesign
+from ..harness import Bench, Fabric, Harness
+from .faults import Faults
+
+ENDS_HEADERS = [Path(__file__).with_name(name) for name in ("ends.h", "wire.h")]
+TRAINING_BEATS = 10_000
+"""More than any code takes to lock, from the worst offset and with the wrong polarity."""
+
+
+def serdes_fabric(design: SerdesDesign, traffic: Traffic, faults: Faults | None = None) -> Fabric:
+    if traffic.sink_ready < 1:
+        raise InputError(
+            "a SerDes cannot be held back; use a link design, or leave this at 1", key="sink_ready"
+        )
+    slowness = -(-32 // design.word_width)
+    patience = {"patience": TRAINING_BEATS * slowness, "drain": max(traffic.cycles // 10, 1000 * slowness)}
+    return Fabric(
+        sources=[Path(__file__).with_name("fabric.cpp"), *ENDS_HEADERS],
+        grid=[1],
+        destinations=1,
+        replay=Bench(f"{__name__}.replay"),
+        settings={"wire_delay": 1, **patience, **(faults or Faults()).settings(design)},
+    )
+
+
+HARNESS = Harness(
+    examples=["serdes_x4", "serdes_8b10b", "serdes_64b66b", "serdes_flit"],
+    benches=lambda design: [Bench(f"{__name__}.bench")],
+    fabric=serdes_fabric,
+)
