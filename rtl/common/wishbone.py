@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 class WishboneSignature(wiring.Signature):
     """Seen from the manager. ``adr`` is a byte address, and ``sel`` has a bit for each byte."""
 
-    def __init__(self, addr_width: int, data_width: int) -> None:
+    def __init__(self, addr_width: int, data_width: int, *, lock: bool = False) -> None:
         request = {
             "cyc": 1,
             "stb": 1,
@@ -16,6 +16,7 @@ class WishboneSignature(wiring.Signature):
             "sel": data_width // 8,
             "dat_w": data_width,
         }
+        request |= {"lock": 1} if lock else {}
         reply = {"stall": 1, "ack": 1, "err": 1, "dat_r": data_width}
         super().__init__(
             {name: Out(n) for name, n in request.items()} | {name: In(n) for name, n in reply.items()}

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from cocotb.triggers import RisingEdge
 
-from ...eda.verilog import ExportedPort
 from ...models.traffic import Packet, Trip
 from .. import job
+from ..pins import Pins
 
 
 class Beat(NamedTuple):
@@ -35,28 +35,7 @@ class Flight:
     first: int = -1
 
 
-class StreamPort:
-    """The pins of one port. One that it lacks reads as 0 and ignores what it is given."""
-
-    def __init__(self, dut: Any, port: ExportedPort) -> None:
-        self.name = port.prefix
-        self.widths = defaultdict(int, {pin.name: pin.width for pin in port.pins})
-        self._handles = {pin.name: dut[pin.verilog_name] for pin in port.pins}
-        self._driven: dict[str, int] = {}
-
-    def get(self, pin: str) -> int:
-        if pin not in self._handles:
-            return 0
-        value = self._handles[pin].value
-        try:
-            return int(value)
-        except ValueError:
-            raise AssertionError(f"{self.name}_{pin} is {value}") from None
-
-    def set(self, pin: str, value: int) -> None:
-        if pin in self._handles and self._driven.get(pin) != value:
-            self._handles[pin].value = self._driven[pin] = value
-
+class StreamPort(Pins):
     def beat(self) -> Beat:
         return Beat(*map(self.get, Beat._fields))
 

@@ -1,0 +1,6 @@
+"""A shared bus: Wishbone B4, pipelined."""
+
+from .bus import Bus
+from .design import BusDesign
+
+__all__ = ["Bus", "BusDesign"]

@@ -1,0 +1,26 @@
+"""The shared bus's bench and fabric."""
+
+from pathlib import Path
+
+from ...models.traffic import Traffic
+from ...rtl.bus import BusDesign
+from ..harness import Bench, Fabric, Harness
+
+
+def _fabric(design: BusDesign, traffic: Traffic) -> Fabric:
+    word = design.data_width // 8
+    return Fabric(
+        sources=[Path(__file__).with_name("fabric.cpp")],
+        grid=[design.managers],
+        destinations=len(design.subordinates),
+        replay=Bench(f"{__name__}.replay"),
+        settings={
+            "word_bytes": word,
+            "base_high": [window.base >> 32 for window in design.subordinates],
+            "base_low": [window.base & 0xFFFF_FFFF for window in design.subordinates],
+            "words": [min(window.size // word, 1 << 62) for window in design.subordinates],
+        },
+    )
+
+
+HARNESS = Harness(["bus_4x4", "bus_soc"], lambda design: [Bench(f"{__name__}.bench")], _fabric)

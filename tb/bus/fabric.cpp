@@ -1,0 +1,141 @@
+// Wishbone managers and subordinates. A packet is a run of transfers to one subordinate, and is delivered
+// with its last `ack`. Managers strobe whenever they have a packet; subordinates answer after one cycle.
+#include <deque>
+
+#include "fabric.h"
+#include "model.h"
+
+namespace {
+
+struct WishbonePins {
+    WishbonePins(const Model& model, const std::string& prefix)
+        : cyc(model.pin(prefix + "cyc")),
+          stb(model.pin(prefix + "stb")),
+          we(model.pin(prefix + "we")),
+          adr(model.pin(prefix + "adr")),
+          sel(model.pin(prefix + "sel")),
+          dat_w(model.pin(prefix + "dat_w")),
+          stall(model.pin(prefix + "stall")),
+          ack(model.pin(prefix + "ack")),
+          err(model.pin(prefix + "err")),
+          dat_r(model.pin(prefix + "dat_r")) {}
+
+    Pin cyc, stb, we, adr, sel, dat_w, stall, ack, err, dat_r;
+};
+
+struct Burst {
+    Packet packet;
+    int64_t sent = 0, answered = 0;
+};
+
+struct Manager {
+    WishbonePins pins;
+    std::deque<Burst> bursts;  // oldest first
+
+    bool sending() const { return !bursts.empty() && bursts.back().sent < bursts.back().packet.flits; }
+};
+
+struct Subordinate {
+    WishbonePins pins;
+    uint64_t base, words;
+    bool owes = false;
+    uint64_t address = 0;
+};
+
+class BusFabric final : public Fabric {
+public:
+    explicit BusFabric(const Numbers& settings)
+        : write_(settings.at("write")[0]), word_bytes_(settings.at("word_bytes")[0]) {
+        while (model_.has(port_prefix('s', managers_.size(), "wb") + "cyc")) {
+            managers_.push_back({{model_, port_prefix('s', managers_.size(), "wb")}});
+            managers_.back().pins.we.set(write_);
+            managers_.back().pins.sel.set_ones();
+        }
+        for (size_t j = 0; j < settings.at("words").size(); ++j) {
+            const uint64_t base = uint64_t(settings.at("base_high")[j]) << 32 | settings.at("base_low")[j];
+            subordinates_.push_back({{model_, port_prefix('m', j, "wb")}, base, uint64_t(settings.at("words")[j])});
+        }
+        model_.reset();
+    }
+
+    bool step(Sources& sources) override {
+        for (size_t i = 0; i < managers_.size(); ++i) drive(managers_[i], sources, i);
+        for (Subordinate& subordinate : subordinates_) {
+            subordinate.pins.stall.set(!sources.sink_ready());
+            subordinate.pins.ack.set(subordinate.owes);
+            subordinate.pins.dat_r.set(mix(subordinate.address));
+        }
+        model_.settle();
+        bool moved = false;
+        for (Subordinate& subordinate : subordinates_) moved |= sample(subordinate);
+        for (Manager& manager : managers_) moved |= sample(manager, sources);
+        model_.edge();
+        return moved;
+    }
+
+    std::vector<Packet> under_way() const override {
+        std::vector<Packet> packets;
+        for (const Manager& manager : managers_) {
+            for (const Burst& burst : manager.bursts) packets.push_back(burst.packet);
+        }
+        return packets;
+    }
+
+private:
+    // The data at an address is its hash, so each side can check it with no memory.
+    uint64_t address_of(const Packet& packet, int64_t flit) const {
+        const Subordinate& subordinate = subordinates_[packet.dest];
+        return subordinate.base + (mix(packet.created << 8 | packet.source) + flit) % subordinate.words * word_bytes_;
+    }
+
+    void drive(Manager& manager, Sources& sources, size_t source) {
+        if (!manager.sending() && sources.has_packet(source)) manager.bursts.push_back({sources.take(source)});
+        manager.pins.cyc.set(!manager.bursts.empty());
+        manager.pins.stb.set(manager.sending());
+        if (!manager.sending()) return;
+        const uint64_t address = address_of(manager.bursts.back().packet, manager.bursts.back().sent);
+        manager.pins.adr.set(address);
+        manager.pins.dat_w.set(mix(address));
+    }
+
+    bool sample(Subordinate& subordinate) {
+        const WishbonePins& pins = subordinate.pins;
+        subordinate.owes = pins.cyc.get() && pins.stb.get() && !pins.stall.get();
+        if (!subordinate.owes) return false;
+        const uint64_t address = subordinate.address = pins.adr.get();
+        const bool inside = (address - subordinate.base) / word_bytes_ < subordinate.words;
+        if (!inside || pins.we.get() != write_ || (write_ && !pins.dat_w.holds(mix(address)))) {
+            throw CheckFailed("the transfer at address " + std::to_string(address) + " is misrouted or damaged");
+        }
+        return true;
+    }
+
+    bool sample(Manager& manager, Sources& sources) {
+        if (manager.sending() && !manager.pins.stall.get() && manager.bursts.back().sent++ == 0) {
+            manager.bursts.back().packet.injected = sources.now;
+        }
+        if (!manager.pins.ack.get() && !manager.pins.err.get()) return false;
+        if (manager.bursts.empty() || manager.bursts.front().answered == manager.bursts.front().sent) {
+            throw CheckFailed("a manager got a reply that it did not ask for");
+        }
+        Burst& burst = manager.bursts.front();
+        const bool right = write_ || manager.pins.dat_r.holds(mix(address_of(burst.packet, burst.answered)));
+        if (manager.pins.err.get() || !right) throw CheckFailed(describe(burst.packet) + " got err or wrong data");
+        if (burst.answered++ == 0) burst.packet.first = sources.now;
+        if (burst.answered == burst.packet.flits) {
+            sources.deliver(burst.packet);
+            manager.bursts.pop_front();
+        }
+        return true;
+    }
+
+    const bool write_;
+    const uint64_t word_bytes_;
+    Model model_;
+    std::vector<Manager> managers_;
+    std::vector<Subordinate> subordinates_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fabric> make_fabric(const Numbers& settings) { return std::make_unique<BusFabric>(settings); }
