@@ -3,8 +3,9 @@
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import InputError, suggest
 from .files import read_toml
@@ -18,6 +19,25 @@ Overrides = Mapping[str, Any] | Iterable[str]
 
 def example_names() -> list[str]:
     return sorted(path.stem for path in EXAMPLES.glob("*.toml"))
+
+
+class Example(NamedTuple):
+    name: str
+    kind: str
+    """A design's kind, or ``system``."""
+    summary: str
+    """The first sentence of the comment at its top."""
+    path: Path
+
+
+def describe_examples() -> list[Example]:
+    examples: list[Example] = []
+    for name in example_names():
+        path = EXAMPLES / f"{name}.toml"
+        comment = takewhile(lambda line: line.startswith("#"), path.read_text(encoding="utf-8").splitlines())
+        summary = " ".join(line.lstrip("# ") for line in comment).split(". ")[0].removesuffix(".")
+        examples.append(Example(name, read_toml(path).get("kind", "system"), summary, path))
+    return sorted(examples, key=lambda example: example.kind)
 
 
 def locate(source: Source) -> Path:

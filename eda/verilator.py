@@ -8,6 +8,12 @@ from pathlib import Path
 from . import cache, cxx, process, tools
 from .verilog import Export
 
+WAIVED = {
+    "DECLFILENAME": "Every module is in one file.",
+    "PROCASSINIT": "Registers have a power-up value, as an FPGA gives them, as well as a reset.",
+}
+"""The only warnings of ``-Wall`` that busloom's Verilog draws, each with its reason."""
+
 _UNIT_BYTES = 1_500_000
 """Of generated C++ in one compiler run: enough to outweigh the headers, little enough to bound memory."""
 

@@ -46,7 +46,8 @@ def assert_clean_verilog(design):
     """No warning under -Wall but the two that are waived, and no register or wire without a name."""
     verilog = export(design)
     assert (
-        verilator.lint(verilog.files, verilog.top, ["-Wall", "-Wno-DECLFILENAME", "-Wno-PROCASSINIT"]) == ""
+        verilator.lint(verilog.files, verilog.top, ["-Wall", *(f"-Wno-{rule}" for rule in verilator.WAIVED)])
+        == ""
     )
     unnamed = re.findall(
         r"\b(?:\w+_)?(?:signal|like|signature|U_\d+)(?:_\w+)?\b(?!:)", verilog.path.read_text()

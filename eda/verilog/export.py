@@ -1,5 +1,6 @@
 """A design's Verilog file, with a description of its pins."""
 
+import inspect
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -45,6 +46,8 @@ class Export:
     clocks: Sequence[Clock]
     synchronisers: Sequence[str] = ()
     """The registers, in any module, that sample another clock's signal."""
+    behaviour: str = ""
+    """The docstring of the block."""
 
     @property
     def path(self) -> Path:
@@ -75,6 +78,7 @@ class Export:
             ],
             [Clock(**clock) for clock in made["clocks"]],
             made["synchronisers"],
+            made["behaviour"],
         )
 
 
@@ -101,7 +105,7 @@ def save(top: Top, name: str, folder: Path) -> Export:
         for port in top.ports
     ]
     synchronisers = [register for module in library.modules.values() for register in module.synchronisers]
-    return Export(name, [path], ports, top.clocks, synchronisers)
+    return Export(name, [path], ports, top.clocks, synchronisers, inspect.getdoc(top.block) or "")
 
 
 def export(design: Design, view: Callable[[Any], Top] | None = None) -> Export:

@@ -1,0 +1,64 @@
+"""The command line: a thin layer over the functions of ``busloom.app``.
+
+Its modules import those functions only when a command runs, so that ``--help`` answers at once.
+"""
+
+import signal
+import sys
+from contextlib import nullcontext
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from ...base import BusloomError, progress
+from .bars import Bars
+
+_MODULES = ("blocks", "fpga", "measuring", "sweeps", "links", "clusters")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"busloom {version('busloom')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Interconnects from gates to clusters. Start with: busloom run dgx-h100
+
+    Exit status: 0 done; 1 a test or check failed; 2 bad input; 3 an outside tool is missing or broke.
+    """
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for module in _MODULES:
+        for command in (
+            import_module(f".{module}", __name__).COMMANDS if find_spec(f".{module}", __name__) else ()
+        ):
+            app.command()(command)
+    return app
+
+
+def main() -> None:
+    # As an exception, so that simulators are stopped and half-built cache entries are removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        with progress.shown_on(Bars().show) if sys.stderr.isatty() else nullcontext():
+            application()(prog_name="busloom")
+    except BusloomError as error:
+        print(f"busloom: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,60 @@
+"""The options and the output that every command shares."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+DesignArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="DESIGN", help="A design file, or the name of an example (see `busloom examples`)."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+Set = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override one dotted key. May repeat.")
+]
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    """Strict JSON: a figure that is not finite becomes null, and a path becomes absolute."""
+    print(json.dumps(_plain(result), indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain columns that are never cut short, whatever the terminal. Numbers align on the right."""
+    cells = [[_cell(value) for value in row] for row in rows]
+    columns = list(zip(headings, *cells, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    numeric = [all(cell[:1] in "-+0123456789" for cell in column[1:]) for column in columns]
+    for row in (headings, ["-" * width for width in widths], *cells):
+        parts = zip(row, widths, numeric, strict=True)
+        print(
+            "  ".join(
+                cell.rjust(width) if right else cell.ljust(width) for cell, width, right in parts
+            ).rstrip()
+        )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return "-" if value is None else str(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.path.abspath(value)  # noqa: PTH100 - Path.absolute keeps ".."
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        return _plain(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value

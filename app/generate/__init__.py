@@ -1,0 +1,40 @@
+"""``gen``: a design's Verilog, and the files that help it into someone's project."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...base.outputs import write_set
+from ...base.sources import Overrides, Source
+from ...eda.verilog import export
+from ...rtl.design import Design
+from ...rtl.kinds import load_design
+from .companions import companions
+
+
+@dataclass(frozen=True)
+class Generated:
+    top: str
+    verilog: Sequence[Path]
+    files: Mapping[Path, str]
+    """Everything that was written, each with what it is."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"top": self.top, "verilog": list(map(str, self.verilog)), "files": list(map(str, self.files))}
+
+
+def gen(
+    design: Source | Design, output: Source, *, overrides: Overrides = (), force: bool = False
+) -> Generated:
+    """Write ``design`` into the folder ``output``: the same bytes on every run and machine.
+
+    A file that ``gen`` did not write, or that has been changed since, is replaced only with ``force``.
+    """
+    checked, folder = load_design(design, overrides), Path(output).expanduser().absolute()
+    verilog = export(checked)
+    files = companions(checked, verilog)
+    write_set(folder, checked.name, {file.name: file.text for file in files}, force=force)
+    return Generated(
+        verilog.top, [folder / verilog.path.name], {folder / file.name: file.about for file in files}
+    )

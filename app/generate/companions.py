@@ -1,0 +1,94 @@
+"""The contents of each file that ``gen`` writes. Every name in them is a checked identifier."""
+
+import json
+import re
+from collections.abc import Iterator
+from importlib.metadata import version
+from itertools import permutations
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+from markupsafe import Markup, escape
+
+from ...base.units import format_size
+from ...eda.verilator import WAIVED
+from ...eda.verilog import Export, ExportedPort
+from ...rtl.design import Design
+from .diagram import block_diagram
+
+MAP_FORMAT = 1
+
+
+class File(NamedTuple):
+    name: str
+    about: str
+    text: str
+
+
+def companions(design: Design, verilog: Export) -> list[File]:
+    name, regions = design.name, design.regions()
+    crossings = list(permutations(verilog.clocks, 2)) if verilog.synchronisers else []
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=lambda template: template == "datasheet.html.jinja",
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"size": format_size, "prose": _prose}
+    shared = {"name": name, "design": design, "verilog": verilog, "regions": regions, "crossings": crossings}
+
+    def file(suffix: str, about: str, template: str, **values: Any) -> File:
+        return File(
+            name + suffix, about, environment.get_template(f"{template}.jinja").render(shared | values)
+        )
+
+    files = [
+        File(verilog.path.name, "The design, in Verilog-2005", verilog.path.read_text(encoding="utf-8")),
+        file(".veo", "An instantiation to copy", "instance.veo"),
+        file(
+            ".html",
+            "The datasheet",
+            "datasheet.html",
+            diagram=block_diagram(design, verilog),
+            parameters=list(_parameters(design)),
+            port_groups=_alike(verilog),
+        ),
+        file(".core", "A FuseSoC core", "fusesoc.core", version=version("busloom")),
+        file(".vlt", "The waiver for verilator -Wall", "waiver.vlt", waived=WAIVED),
+    ]
+    if regions:
+        address_map = {
+            "format": MAP_FORMAT,
+            "name": name,
+            "regions": [region._asdict() for region in regions],
+        }
+        files.append(File(f"{name}.json", "The address map", json.dumps(address_map, indent=2) + "\n"))
+        files.append(file(".h", "The address map, for C", "address_map.h"))
+    if crossings:
+        files.append(file(".xdc", "Constraints for the clock crossings, for Vivado", "crossings.xdc"))
+        files.append(file(".sdc", "The same, for other tools", "crossings.sdc"))
+    return files
+
+
+def _parameters(design: Design) -> Iterator[tuple[str, str, str]]:
+    """Each key, its value and its meaning. A list of tables shows in the ports and the address map."""
+    for key, value in design.model_dump(mode="json").items():
+        is_tables = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+        shown = str(len(value)) if is_tables else json.dumps(value)
+        yield key, shown[:80], type(design).model_fields[key].description or ""
+
+
+def _alike(verilog: Export) -> list[list[ExportedPort]]:
+    """The ports, gathered where they differ only in their prefix."""
+    groups: dict[object, list[ExportedPort]] = {}
+    for port in verilog.ports:
+        pins = tuple((pin.name, pin.width, pin.is_output) for pin in port.pins)
+        groups.setdefault((port.protocol, port.clock, pins), []).append(port)
+    return list(groups.values())
+
+
+def _prose(docstring: str) -> Markup:
+    return Markup(re.sub(r"``(.+?)``", r"<code>\1</code>", str(escape(docstring)), flags=re.DOTALL))

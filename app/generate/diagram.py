@@ -1,0 +1,50 @@
+"""Where the parts of a datasheet's block diagram go."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...eda.verilog import Export, ExportedPort
+from ...rtl.design import Design
+
+MOST_ROWS = 16
+ROW_HEIGHT = 26
+
+
+class Arrow(NamedTuple):
+    y: int
+    label: str
+    is_gap: bool = False
+    """It stands for the ports that are left out."""
+
+
+class Diagram(NamedTuple):
+    height: int
+    inward: Sequence[Arrow]
+    outward: Sequence[Arrow]
+
+
+def block_diagram(design: Design, verilog: Export) -> Diagram:
+    """Ports that take requests or packets are on the left, and those that pass them on, on the right."""
+    names = {region.port: f"{region.name} at {region.base:#x}" for region in design.regions()}
+    sides: tuple[list[str], list[str]] = [], []
+    for port in verilog.ports:
+        if port.prefix:
+            clock = f"({port.clock})" if len(verilog.clocks) > 1 else ""
+            sides[_leads_out(port)].append(
+                " ".join(filter(None, (port.prefix, names.get(port.prefix), clock)))
+            )
+    rows = max(3, *(min(len(side), MOST_ROWS) for side in sides))
+    return Diagram(rows * ROW_HEIGHT + 20, *(_arrows(side, rows) for side in sides))
+
+
+def _leads_out(port: ExportedPort) -> bool:
+    if port.prefix[1:2].isdigit():
+        return port.prefix.startswith("m")
+    return max(port.pins, key=lambda pin: pin.width).is_output
+
+
+def _arrows(labels: Sequence[str], rows: int) -> list[Arrow]:
+    hidden = len(labels) - MOST_ROWS + 1
+    shown = [*labels[: MOST_ROWS - 2], f"{hidden} more", labels[-1]] if hidden > 1 else labels
+    top = 10 + (rows - len(shown) + 1) * ROW_HEIGHT // 2
+    return [Arrow(top + row * ROW_HEIGHT, label, label not in labels) for row, label in enumerate(shown)]

@@ -1,0 +1,164 @@
+"""The regression: every bench of some designs, as one table and one JUnit file."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+from ..base import progress
+from ..base.errors import InputError
+from ..base.files import write_whole
+from ..base.parallel import map_on_cores
+from ..base.schema import normal_key
+from ..base.sources import Overrides, Source
+from ..rtl.design import Design
+from ..rtl.kinds import KINDS, load_design
+from ..tb.harness import Bench, harness_of
+from ..tb.regression import Outcome, run_bench
+from ..tb.simulators import SIMULATORS
+
+
+@dataclass(frozen=True)
+class Regression:
+    outcomes: Sequence[Outcome]
+    reproducers: Mapping[Outcome, str]
+    """For each failure, the command that runs that test again, with waves."""
+    junit: Path
+
+    @property
+    def failed(self) -> int:
+        return len(self.reproducers)
+
+    @property
+    def passed(self) -> int:
+        return len(self.outcomes) - self.failed
+
+    def to_json(self) -> dict[str, Any]:
+        tests = [
+            asdict(outcome)
+            | {"log": str(outcome.log), "waves": outcome.waves and str(outcome.waves)}
+            | {"passed": not outcome.failure, "reproduce": self.reproducers.get(outcome)}
+            for outcome in self.outcomes
+        ]
+        return {"passed": self.passed, "failed": self.failed, "junit": str(self.junit), "tests": tests}
+
+
+class _Run(NamedTuple):
+    design: Design
+    arguments: Sequence[str]
+    """That name the design on a command line."""
+    bench: Bench
+    simulator: str
+    folder: Path
+
+
+def sim(
+    *designs: Source | Design,
+    simulator: str = "verilator",
+    seed: int = 1,
+    waves: bool = False,
+    test: str = "",
+    output: Source = "busloom-out/sim",
+    overrides: Overrides = (),
+) -> Regression:
+    """Run the cocotb benches of ``designs`` on every core. A failed test is a result, not an exception.
+
+    The name of a kind stands for its examples, and no design at all for every kind. ``simulator`` is
+    ``verilator``, ``icarus`` or ``all``. With ``test``, only the tests whose names hold that text run.
+    """
+    folder = Path(output).absolute()
+    simulators = list(SIMULATORS) if normal_key(simulator) == "all" else [normal_key(simulator)]
+    runs = list(_runs(designs or list(KINDS), overrides, simulators, folder))
+    write_whole(
+        folder / "junit.xml", _junit([], {})
+    )  # or a run that breaks would leave the last one's passes
+
+    finished: list[_Run] = []
+    with progress.task("Benches", len(runs)) as advance:
+
+        def execute(run: _Run) -> list[Outcome]:
+            options = {"simulator": run.simulator, "seed": seed, "waves": waves, "only": test}
+            outcomes = run_bench(run.design, run.bench, run.folder, **options)
+            finished.append(run)
+            advance(len(finished))
+            return outcomes
+
+        results = map_on_cores(execute, runs)
+    if not any(results):
+        raise InputError(f"no test's name holds {test!r}; leave it out to see them all", key="--test")
+    reproducers = {
+        outcome: _reproducer(run, outcome)
+        for run, outcomes in zip(runs, results, strict=True)
+        for outcome in outcomes
+        if outcome.failure
+    }
+    write_whole(folder / "junit.xml", _junit(results, reproducers))
+    return Regression(
+        [outcome for outcomes in results for outcome in outcomes], reproducers, folder / "junit.xml"
+    )
+
+
+def _runs(
+    sources: Sequence[Source | Design], overrides: Overrides, simulators: Sequence[str], folder: Path
+) -> Iterator[_Run]:
+    if isinstance(overrides, Mapping):
+        settings = [f"{key}={json.dumps(value)}" for key, value in overrides.items()]
+    else:
+        settings = overrides = list(overrides)
+    names: Counter[str] = Counter()
+    for source in (each for given in sources for each in _examples_or_itself(given)):
+        design = load_design(source, overrides)
+        named = "DESIGN" if isinstance(source, Design) else os.fspath(source)
+        arguments = [named, *(part for setting in settings for part in ("--set", setting))]
+        names[design.name] += 1
+        home = folder / (design.name if names[design.name] == 1 else f"{design.name}-{names[design.name]}")
+        for simulator in simulators:
+            for bench in harness_of(design).benches(design):
+                yield _Run(design, arguments, bench, simulator, home / simulator / bench.name)
+
+
+def _examples_or_itself(source: Source | Design) -> Sequence[Source | Design]:
+    if isinstance(source, str) and not os.path.isfile(source):  # noqa: PTH113 - this one never raises
+        for kind, about in KINDS.items():
+            if normal_key(source) in (kind, about.folder):
+                return harness_of(kind).examples
+    return [source]
+
+
+def _reproducer(run: _Run, outcome: Outcome) -> str:
+    options = ["--simulator", run.simulator, "--seed", str(outcome.seed), "--test", outcome.test, "--waves"]
+    return shlex.join([*_program(), "sim", *run.arguments, *options])
+
+
+def _program() -> list[str]:
+    """What starts this very busloom, which is not on PATH under ``make``."""
+    script = Path(sys.executable).with_name("busloom")
+    if shutil.which("busloom") == str(script):
+        return ["busloom"]
+    return [str(script)] if script.exists() else [sys.executable, "-m", "busloom"]
+
+
+def _junit(results: Sequence[Sequence[Outcome]], reproducers: Mapping[Outcome, str]) -> bytes:
+    root = ElementTree.Element("testsuites", name="busloom")
+    for outcomes in filter(None, results):
+        first = outcomes[0]
+        name = ".".join(filter(None, (first.design, first.bench, first.simulator)))
+        failures = str(sum(bool(outcome.failure) for outcome in outcomes))
+        suite = ElementTree.SubElement(
+            root, "testsuite", name=name, tests=str(len(outcomes)), failures=failures
+        )
+        for outcome in outcomes:
+            seconds = f"{outcome.seconds:.3f}"
+            case = ElementTree.SubElement(suite, "testcase", classname=name, name=outcome.test, time=seconds)
+            if outcome.failure:
+                failure = ElementTree.SubElement(case, "failure", message=outcome.failure)
+                failure.text = f"log: {outcome.log}\nreproduce: {reproducers[outcome]}"
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
