@@ -1,0 +1,65 @@
+# Every target makes its own Python environment, in .venv. `make help` lists them.
+
+PYTHON ?= python3
+SIM ?= verilator
+SEED ?= 1
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+
+.DEFAULT_GOAL := help
+.PHONY: help demo test sim verilog lint soak bench clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/run.stamp ## Run the whole chain, from RTL to a training step, and write its report
+	@$(BIN)/busloom run dgx-h100
+
+test: .venv/dev.stamp ## Run the tests
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+sim: .venv/run.stamp ## Run the cocotb regression. SIM=verilator|icarus|all BLOCK=axi SEED=7 TEST=reset WAVES=1
+	@$(BIN)/busloom sim $(BLOCK) --simulator "$(SIM)" --seed "$(SEED)" \
+		$(if $(TEST),--test "$(TEST)") $(if $(filter-out 0,$(WAVES)),--waves)
+
+verilog: .venv/run.stamp ## Write each example's Verilog into build/verilog. BLOCK= a kind, an example or a file
+	@designs=$$($(BIN)/busloom examples | awk -v kind="$(BLOCK)" \
+		'NR > 2 && $$2 != "system" && (kind == "" || kind == $$2) { print $$1 }'); \
+	for design in $${designs:-$(BLOCK)}; do \
+		folder=build/verilog/$$(basename "$$design" .toml); \
+		$(BIN)/busloom gen "$$design" -o "$$folder" > /dev/null || exit; echo "$$folder"; \
+	done
+
+lint: .venv/dev.stamp ## Check the Python with ruff and pyright, and the examples' Verilog with Verilator
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+	$(BIN)/pytest -q -n auto tests/test_examples.py -k lint
+
+soak: .venv/dev.stamp ## Run the long tests
+	$(BIN)/pytest -q -n auto --dist worksteal -m soak
+
+bench: .venv/dev.stamp ## Measure the figures in the docs. BLOCK=axi|noc|serdes|cluster PEER=file BOOKSIM=binary DATA=folder
+	$(if $(call benched,axi),$(BIN)/python -m bench.axi $(foreach peer,$(PEER),--peer "$(peer)"))
+	$(if $(call benched,noc),$(BIN)/python -m bench.noc $(if $(BOOKSIM),--booksim "$(BOOKSIM)"))
+	$(if $(call benched,serdes),$(BIN)/python -m bench.serdes)
+	$(if $(call benched,cluster),$(BIN)/python -m bench.cluster $(if $(DATA),--data "$(DATA)"))
+
+benched = $(filter $1,$(or $(BLOCK),$1))
+
+clean: ## Remove what these targets wrote here. The cache stays; `busloom doctor` says where it is
+	rm -rf .venv build dist busloom-out *.egg-info .pytest_cache .ruff_cache .hypothesis
+
+.venv/python.stamp:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "busloom needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/run.stamp: pyproject.toml constraints.txt .venv/python.stamp
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/dev.stamp: pyproject.toml constraints.txt .venv/python.stamp
+	$(INSTALL) -e '.[dev]'
+	@touch $@ .venv/run.stamp
