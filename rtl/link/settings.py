@@ -9,6 +9,7 @@ from ...base.schema import Bytes
 from ..serdes.settings import PhyDesign
 
 MAX_CREDITS = 1024
+MAX_WIRE_DELAY = 1_000_000
 REFRESH_BEATS = 4096
 """A busy end repeats its Ack and its credit limit at least this often."""
 IDLE_REFRESH_BEATS = 32
@@ -23,7 +24,7 @@ class LinkSettings(PhyDesign):
     """The most bytes of payload in a packet. A longer AXI4-Stream frame is cut up, and joined again."""
     header_bytes: Bytes = Field(24, ge=12, le=256)
     """All that a packet adds to its payload: token, header and LCRC."""
-    wire_delay: int = Field(16, ge=0, le=1_000_000)
+    wire_delay: int = Field(16, ge=0, le=MAX_WIRE_DELAY)
     """Cycles from one end's raw words to the other's. Simulations use it, and it sizes the replay timer."""
     ack_interval: int | None = Field(None, ge=8, le=REFRESH_BEATS)
     """The least beats between Acks while packets wait to be sent. The default is four packets' worth."""

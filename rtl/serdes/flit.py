@@ -91,19 +91,18 @@ def _data_words(position: Value, lanes: int) -> Value:
 class FlitEncoder(wiring.Component):
     """Cuts a stream of beats into flits, and gives a beat of them every cycle once ``valid``.
 
-    ``take`` says that ``i`` is used in this cycle. ``last`` marks a flit's last beat.
+    ``take`` says that ``i`` is used in this cycle.
     """
 
     i: Signal
     take: Signal
     o: Signal
     valid: Signal
-    last: Signal
 
     def __init__(self, lanes: int) -> None:
         self._lanes = lanes
         width = 32 * lanes
-        super().__init__({"i": In(width), "take": Out(1), "o": Out(width), "valid": Out(1), "last": Out(1)})
+        super().__init__({"i": In(width), "take": Out(1), "o": Out(width), "valid": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -129,7 +128,7 @@ class FlitEncoder(wiring.Component):
             with m.If(position == (2 + at) % beats):
                 m.d.sync += self.o.eq(waiting | ending.word_select(at, len(self.o)))
         started = Signal(trailer_beats + 3)
-        m.d.sync += [started.eq(Cat(1, started)), self.last.eq(position == (1 + trailer_beats) % beats)]
+        m.d.sync += started.eq(Cat(1, started))
         m.d.comb += self.valid.eq(started[-1])
         return m
 

@@ -3,7 +3,7 @@
 from math import gcd
 from typing import Any
 
-from amaranth import Cat, Const, EnableInserter, Module, Mux, Signal, Value
+from amaranth import Cat, Const, EnableInserter, Module, Mux, ResetInserter, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -20,20 +20,19 @@ from .settings import PhyDesign
 class Sequencer(wiring.Component):
     """Chooses each block: SYNC and TRAIN in turn while ``train``, then START, then data with SKIP between.
 
-    ``before_skip`` marks the last beat of data before a SKIP. Data ends only where ``may_end`` is high.
+    ``before_skip`` marks the last beat of data before a SKIP.
     With ``data_only`` it goes straight from QUIET to data.
     """
 
     primed: Signal
     train: Signal
-    may_end: Signal
     block: Any
     index: Signal
     before_skip: Signal
 
     def __init__(self, block_beats: int, skip_interval: int, *, data_only: bool) -> None:
         self._beats, self._interval, self._data_only = block_beats, skip_interval, data_only
-        inputs = {"primed": In(1, init=1), "train": In(1), "may_end": In(1, init=1)}
+        inputs = {"primed": In(1, init=1), "train": In(1)}
         outputs = {"block": Out(Block), "index": Out(range(block_beats)), "before_skip": Out(1)}
         super().__init__(inputs | outputs)
 
@@ -63,7 +62,7 @@ class Sequencer(wiring.Component):
                         m.d.sync += [blocks_left.eq(blocks_left - 1), skip_due.eq(blocks_left == 2)]
                     with m.If(skip_due):
                         m.d.sync += [self.block.eq(Block.SKIP), skip_due.eq(0)]
-                    with m.Elif(self.train & self.may_end):
+                    with m.Elif(self.train):
                         m.d.sync += [self.block.eq(Block.SYNC), skip_due.eq(0)]
         return m
 
@@ -128,10 +127,11 @@ class Transmitter(wiring.Component):
         wanted = advance & (sequencer.block == Block.DATA)
         if self._design.code == "flit":
             flits = FlitEncoder(self._design.lanes)
-            step = wanted | ~flits.valid
-            m.submodules.flits = EnableInserter(step)(flits)
-            m.d.comb += [flits.i.eq(self.data), self.ready.eq(step & flits.take)]
-            m.d.comb += [sequencer.primed.eq(flits.valid), sequencer.may_end.eq(flits.last)]
+            # Data starts afresh after training. The encoder fills up during the TRAIN and START blocks.
+            afresh, step = sequencer.block == Block.SYNC, wanted | ~flits.valid
+            m.submodules.flits = ResetInserter(afresh)(EnableInserter(step)(flits))
+            m.d.comb += [flits.i.eq(self.data), self.ready.eq(step & flits.take & ~afresh)]
+            m.d.comb += sequencer.primed.eq(flits.valid)
             return flits.o
         if self._design.code == "128b130b":
             m.d.comb += self.ready.eq(wanted & ~sequencer.before_skip)

@@ -1,0 +1,199 @@
+"""What an off-chip link delivers, with our link's RTL standing in for it."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from ..base.errors import InputError
+from ..base.sources import Overrides, Source
+from ..models.links import Link, LinkBudget, Twin, catalogue, find_link, link_budget
+from ..models.links.budget import budget_from, checked_payload, largest_payload
+from ..models.links.catalogue import FIGURES
+from ..models.measurement import Measurement
+from ..rtl import Design, load_design
+from ..rtl.link import LinkDesign
+from ..rtl.link.settings import MAX_CREDITS, MAX_WIRE_DELAY
+from ..tb.link.goodput import goodput, shape_of
+from ..tb.serdes.faults import Faults
+from .knee import check_picture, credits_to_measure, draw_knee
+
+__all__ = ["LinkResult", "LinkTable", "compare_links", "measure_link", "price_link"]
+
+Files = Iterable[str | os.PathLike[str]]
+RAREST_SIMULATED_ERRORS = 1e-6
+"""Below this bit error rate a simulation meets too few errors, and the twin gives the cost of replays."""
+_AMPLE_CREDITS = 64
+
+
+@dataclass(frozen=True)
+class LinkResult:
+    link: Link
+    budget: LinkBudget
+    design: LinkDesign
+    """The stand-in, with the link's sizes filled in."""
+    credits_needed: int
+    """The bandwidth-delay product of the real link, in packets."""
+    measurements: tuple[Measurement, ...]
+    """Empty, if the figures are the closed form's."""
+    picture: Path | None = None
+
+    @property
+    def efficiency(self) -> float:
+        return self.budget.efficiency
+
+    @property
+    def credit_limited(self) -> bool:
+        return next(step.factor for step in self.budget.steps if step.name == "credit stalls") < 0.99
+
+    def to_json(self) -> dict[str, Any]:
+        return _describe(self.link, self.budget) | {
+            "credits_needed": self.credits_needed,
+            "credit_limited": self.credit_limited,
+            "picture": self.picture,
+            "stand_in": self.design.model_dump(mode="json"),
+            "measurements": [measurement.to_json() for measurement in self.measurements],
+        }
+
+
+@dataclass(frozen=True)
+class LinkTable:
+    """Every link of the catalogue, in closed form."""
+
+    rows: tuple[tuple[Link, LinkBudget], ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"links": [_describe(*row) for row in self.rows]}
+
+
+def price_link(
+    name: str,
+    payload: int | None = None,
+    *,
+    design: Source | Design | None = None,
+    overrides: Overrides = (),
+    bit_error_rate: float = 0.0,
+    simulate: bool = True,
+    catalogues: Files = (),
+    plot: str | os.PathLike[str] | None = None,
+) -> LinkResult:
+    """One direction of the catalogue's link ``name``, under a stream of writes of ``payload`` bytes.
+
+    ``design`` and ``overrides`` change the stand-in. ``plot`` is a file for goodput against credits.
+    """
+    if plot:
+        check_picture(Path(plot))
+    stand_in = load_design(design or LinkDesign(name="stand_in"), overrides)
+    if not isinstance(stand_in, LinkDesign):
+        raise InputError(
+            f'a {stand_in.kind} cannot stand in for a link; use kind = "link"', key="kind", file=design
+        )
+    found = find_link(name, catalogues)
+    result = measure_link(stand_in, found, payload, bit_error_rate=bit_error_rate, simulate=simulate)
+    if not plot:
+        return result
+
+    def rate(credits: int, simulated: bool) -> float:
+        other = stand_in.replace(credits=credits)
+        return measure_link(
+            other, found, payload, bit_error_rate=bit_error_rate, simulate=simulated
+        ).budget.effective_gbs
+
+    chosen = credits_to_measure(result.credits_needed, MAX_CREDITS)
+    closed_form = {credits: rate(credits, False) for credits in range(1, chosen[-1] + 1)}
+    measured = {credits: rate(credits, True) for credits in chosen if result.measurements}
+    title = f"{result.budget.title}, writes of {result.budget.payload} bytes"
+    return replace(
+        result, picture=draw_knee(Path(plot).absolute(), title, result.credits_needed, closed_form, measured)
+    )
+
+
+def compare_links(payload: int | None = None, *, catalogues: Files = ()) -> LinkTable:
+    """The comparison of all links. It needs no simulator."""
+    return LinkTable(tuple((each, link_budget(each, payload)) for each in catalogue(catalogues)))
+
+
+def measure_link(
+    design: LinkDesign,
+    stands_for: str | Link,
+    payload: int | None = None,
+    *,
+    bit_error_rate: float = 0.0,
+    simulate: bool = True,
+) -> LinkResult:
+    """Measures ``design`` in the place of a catalogue link, whose sizes fill the keys that it leaves unset.
+
+    The stand-in is narrower than the real link, and keeps its ratios: of header to payload, and of credits
+    to the bytes in flight. With no credits and no errors given the wire's length does not matter, and is short.
+    """
+    real = stands_for if isinstance(stands_for, Link) else find_link(stands_for)
+    faults = Faults.parse({"bit_error_rate": bit_error_rate})
+    if payload is None and "max_payload" in design.model_fields_set:
+        payload = design.max_payload
+    payload = checked_payload(real, payload)
+    header = design.header_bytes if "header_bytes" in design.model_fields_set else real.header_bytes
+    full_length = _sized_for(design, real, payload)
+    needed = Twin(shape_of(full_length), payload).credits_needed
+    if "credits" in design.model_fields_set:
+        sized = full_length
+    elif bit_error_rate or "wire_delay" in design.model_fields_set:
+        sized = full_length.replace(credits=min(MAX_CREDITS, max(_AMPLE_CREDITS, 1 << needed.bit_length())))
+    else:
+        sized = full_length.replace(credits=_AMPLE_CREDITS, wire_delay=design.wire_delay)
+
+    twin = Twin(shape_of(sized), payload)
+    shares, measurements = twin.shares(bit_error_rate), ()
+    rare = 0 < bit_error_rate < RAREST_SIMULATED_ERRORS
+    if simulate and real.header_bytes:
+        measured = goodput(sized, payload, None if rare else faults)
+        shares = replace(measured.shares, replays=shares.replays) if rare else measured.shares
+        measurements = (measured.measurement,)
+    # The RTL's headers are whole words, and at least three.
+    exact = Twin(replace(shape_of(sized), header_bytes=header), payload).shares().headers
+    shares = replace(shares, headers=min(1.0, shares.headers * exact / twin.shares().headers))
+
+    credits = f"the credits cover the round trip, which holds {needed} packets"
+    if sized.credits < twin.credits_needed:
+        credits = f"{sized.credits} credits, where the round trip holds {needed} packets"
+    budget = budget_from(
+        real,
+        payload,
+        shares,
+        origin="measured" if measurements else "derived",
+        header_bytes=header,
+        largest=sized.max_payload,
+        credits=credits,
+        replays=f"go-back-N at a bit error rate of {bit_error_rate:g}" if bit_error_rate else "no bit errors",
+    )
+    if rare:
+        *others, replays = budget.steps
+        budget = replace(budget, steps=(*others, replace(replays, origin="derived")))
+    return LinkResult(real, budget, sized, needed, measurements)
+
+
+def _sized_for(design: LinkDesign, real: Link, payload: int) -> LinkDesign:
+    own = design.model_dump(exclude_unset=True)
+    sizes: dict[str, Any] = {
+        "header_bytes": max(12, 4 * ceil(real.header_bytes / 4)),
+        "max_payload": design.beat_bytes * ceil(largest_payload(real, payload) / design.beat_bytes),
+    }
+    if real.rtl_code != "none":
+        sizes["code"] = real.rtl_code
+    line_code = Twin(shape_of(design.replace(**sizes | own))).shares().line_code
+    bytes_a_cycle = design.lanes * design.word_width / 8 * line_code
+    in_flight = real.latency * 1e9 * real.raw_gbs / real.links
+    sizes["wire_delay"] = min(MAX_WIRE_DELAY, round(in_flight / bytes_a_cycle))
+    return design.replace(**sizes | own)
+
+
+def _describe(link: Link, budget: LinkBudget) -> dict[str, Any]:
+    figures = link.model_dump(mode="json", include={*FIGURES, "source", "published"})
+    return budget.to_json() | {
+        "raw_gbs_per_link": budget.raw_gbs / link.links,
+        "effective_gbs_per_link": budget.effective_gbs / link.links,
+        "watts": link.watts,
+        "figures": figures,
+        "origins": {figure: link.origin(figure) for figure in FIGURES},
+    }

@@ -1,0 +1,190 @@
+"""The catalogue of off-chip links: ours in ``data/``, and users' own files on top."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from ...base.errors import InputError, suggest
+from ...base.files import read_toml
+from ...base.schema import Bytes, GBPerSecond, Schema, Seconds, normal_key
+
+VARIABLE = "BUSLOOM_LINKS"
+FORMAT = 1
+FIGURES = (
+    *(
+        "lane_rate",
+        "lanes",
+        "links",
+        "modulation",
+        "line_code",
+        "code_ratio",
+        "fec",
+        "fec_ratio",
+        "flit_ratio",
+    ),
+    *("header_bytes", "max_payload", "latency", "reach_m", "pj_per_bit"),
+)
+_NOT_INHERITED = ("name", "title", "aliases", "published")
+
+Ratio = tuple[PositiveInt, PositiveInt]
+
+
+class Published(Schema):
+    """What somebody measured on real hardware."""
+
+    rate: GBPerSecond = Field(gt=0)
+    what: str
+
+
+class Link(Schema):
+    """One kind of link. Rates are for one direction; ratios are [what is left, what there was]."""
+
+    name: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=64)
+    title: str = ""
+    aliases: tuple[str, ...] = ()
+    lane_rate: GBPerSecond = Field(gt=0)
+    """The signalling rate of one lane, such as ``"32 Gb/s"``."""
+    lanes: int = Field(ge=1, le=4096)
+    widths: tuple[PositiveInt, ...] = ()
+    """The lane counts that ``-xN`` after the name may choose."""
+    links: int = Field(1, ge=1, le=4096)
+    """On one device."""
+    modulation: Literal["nrz", "pam4"] = "nrz"
+    line_code: str = "none"
+    code_ratio: Ratio = (1, 1)
+    fec: str = "none"
+    fec_ratio: Ratio = (1, 1)
+    flit_ratio: Ratio = (1, 1)
+    """What a flit's own CRC and link bytes leave."""
+    rtl_code: Literal["none", "8b10b", "64b66b", "128b130b", "flit"] = "none"
+    """Our RTL's line code, if it is this link's."""
+    header_bytes: Bytes = Field(ge=0, le=256)
+    max_payload: Bytes = Field(ge=4, le=4096, multiple_of=4)
+    payload: Bytes | None = Field(None, ge=4, multiple_of=4)
+    """The usual largest payload, if that is below the protocol's."""
+    latency: Seconds = Field(ge=0, le=1)
+    """One way, from port to port."""
+    reach_m: float | None = Field(None, gt=0)
+    pj_per_bit: float | None = Field(None, gt=0)
+    published: Published | None = None
+    source: str = ""
+    assumed: tuple[str, ...] = ()
+    """The keys whose values are not public, or not confirmed."""
+    quoted: tuple[str, ...] = ()
+    """The keys whose values are a maker's claim."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key in ("code_ratio", "fec_ratio", "flit_ratio"):
+            left, was = getattr(self, key)
+            if left > was:
+                raise InputError(f"a ratio cannot be above 1; write [{was}, {left}]", key=key)
+        for key in ("assumed", "quoted"):
+            for figure in set(getattr(self, key)) - set(FIGURES):
+                raise InputError(f"{figure!r} is no figure; {suggest(figure, FIGURES)}", key=key)
+        if self.usual_payload > self.max_payload:
+            raise InputError(f"above max_payload; use at most {self.max_payload}", key="payload")
+        return self
+
+    @property
+    def usual_payload(self) -> int:
+        return self.payload or self.max_payload
+
+    @property
+    def wire_gbs(self) -> float:
+        """The signalling rate of all of a device's lanes."""
+        return self.lane_rate * self.lanes * self.links
+
+    @property
+    def raw_gbs(self) -> float:
+        """What line code, FEC and flits leave of that for packets."""
+        rate = self.wire_gbs
+        for left, was in (self.code_ratio, self.fec_ratio, self.flit_ratio):
+            rate *= left / was
+        return rate
+
+    @property
+    def watts(self) -> float | None:
+        """For one direction of all of a device's lanes."""
+        return self.pj_per_bit and self.pj_per_bit * self.wire_gbs * 8e-3
+
+    def origin(self, figure: str) -> str:
+        return "assumed" if figure in self.assumed else "quoted" if figure in self.quoted else "datasheet"
+
+
+def catalogue(files: Iterable[str | os.PathLike[str]] = ()) -> list[Link]:
+    """Every link: ours, then those in the files that ``BUSLOOM_LINKS`` lists, then those in ``files``.
+
+    A later link with an earlier one's name takes its place.
+    """
+    links = dict(_built_in())
+    listed = [path for path in os.environ.get(VARIABLE, "").split(os.pathsep) if path]
+    for path in (*listed, *files):
+        _read(Path(path).expanduser(), links)
+    return list(links.values())
+
+
+def find_link(name: str, files: Iterable[str | os.PathLike[str]] = ()) -> Link:
+    """The link with this name or alias. ``pcie5-x8`` is ``pcie5`` with 8 lanes."""
+    links = catalogue(files)
+    known = {_key(alias): link for link in links for alias in link.aliases}
+    known |= {_key(link.name): link for link in links}
+    if _key(name) in known:
+        return known[_key(name)]
+    base, width = match.groups() if (match := re.fullmatch(r"(.+?)-?x(\d{1,4})", _key(name))) else (name, "")
+    if base not in known:
+        mend = suggest(_key(base), [link.name for link in links])
+        raise InputError(f"no link is called {name!r}; {mend}", key="link")
+    link = known[base]
+    widths = link.widths or (link.lanes,)
+    if int(width) not in widths:
+        raise InputError(
+            f"{link.name} has no x{width}; use one of: {', '.join(f'x{n}' for n in widths)}", key="link"
+        )
+    published = link.published if int(width) == link.lanes else None
+    return link.model_copy(
+        update={"name": f"{link.name}-x{width}", "lanes": int(width), "published": published}
+    )
+
+
+@cache
+def _built_in() -> Mapping[str, Link]:
+    links: dict[str, Link] = {}
+    for path in sorted(Path(__file__).with_name("data").glob("*.toml")):
+        _read(path, links)
+    return links
+
+
+class _File(Schema):
+    format: int = FORMAT
+    links: tuple[dict[str, Any], ...]
+
+
+def _read(path: Path, links: dict[str, Link]) -> None:
+    file = _File.parse(read_toml(path), file=path)
+    if file.format != FORMAT:
+        raise InputError(f"this busloom reads format {FORMAT}; upgrade it", key="format", file=path)
+    for number, written in enumerate(file.links):
+        table = {normal_key(key): value for key, value in written.items()}
+        where = f"links.{table.get('name', number)}"
+        if (like := table.pop("like", None)) is not None:
+            if _key(like) not in links:
+                mend = suggest(_key(like), links)
+                raise InputError(
+                    f"no earlier link is called {like!r}; {mend}", key=f"{where}.like", file=path
+                )
+            table = links[_key(like)].model_dump(exclude=set(_NOT_INHERITED), exclude_unset=True) | table
+        try:
+            link = Link.parse({"title": table.get("name", "")} | table)
+        except InputError as error:
+            raise InputError(error.problem, key=f"{where}.{error.key}", file=path) from None
+        links[_key(link.name)] = link
+
+
+def _key(name: object) -> str:
+    return re.sub(r"[\s_]+", "-", str(name).strip().lower())

@@ -1,0 +1,1 @@
+"""The link catalogue, as TOML files."""

@@ -1,0 +1,167 @@
+"""The link's throughput in closed form, for sizes and error rates that simulation cannot reach.
+
+It describes the same hardware as ``rtl/link`` and shares no code with it. Time is in cycles, and a beat
+is four bytes on each lane.
+"""
+
+from dataclasses import dataclass
+from math import ceil, expm1, log1p, prod
+from typing import NamedTuple
+
+
+class _Code(NamedTuple):
+    efficiency: float
+    block_beats: int
+    skip_interval: int
+    pipeline: float
+    """Cycles from the link layer to the lanes and from the lanes back up, counted in the RTL."""
+
+
+_CODES = {
+    "8b10b": _Code(8 / 10, 1, 340, 15),
+    "64b66b": _Code(64 / 66, 2, 2048, 13),
+    "128b130b": _Code(128 / 130, 4, 372, 20),
+    "flit": _Code(236 / 256, 4, 0, 29),
+}
+_STATUS_WORDS, _REFRESH_BEATS, _DLLP_BITS, _TOKEN_BITS = 4, 4096, 64, 32
+_LINK_LAYER_BEATS = 9
+"""Framer and parser, one way."""
+_TURNAROUND = 6
+"""Cycles at the two ends that do not wait for beats: verdict, buffer, credit."""
+
+
+@dataclass(frozen=True)
+class LinkShape:
+    """The sizes of a ``link`` design that its throughput depends on."""
+
+    header_bytes: int
+    max_payload: int
+    credits: int = 1024
+    wire_delay: int = 0
+    lanes: int = 1
+    code: str = "128b130b"
+    word_width: int = 32
+    skip_interval: int | None = None
+    timeout_cycles: int = 0
+    elastic_buffer: bool = False
+
+
+@dataclass(frozen=True)
+class Shares:
+    """What each cause leaves of the rate before it. Their product is payload over signalling rate."""
+
+    line_code: float
+    ordered_sets: float
+    headers: float
+    acknowledgements: float
+    credit_stalls: float
+    replays: float
+
+    @property
+    def total(self) -> float:
+        return prod(vars(self).values())
+
+
+class Twin:
+    """A one-way stream of frames of ``payload`` bytes, to a sink that never stalls."""
+
+    def __init__(self, shape: LinkShape, payload: int | None = None) -> None:
+        self._shape, self._code = shape, _CODES[shape.code]
+        self._payload = payload or shape.max_payload
+        whole, rest = divmod(self._payload, shape.max_payload)
+        sizes = [shape.max_payload] * whole + [rest] * (rest > 0)
+        self._packets = len(sizes)
+        self._wire_bytes = sum(shape.header_bytes + 4 * ceil(size / 4) for size in sizes) / len(sizes)
+        self._rows = ceil(self._payload / (4 * shape.lanes)) / len(sizes)
+
+        interval = self._code.skip_interval if shape.skip_interval is None else shape.skip_interval
+        data_beats = interval * self._code.block_beats
+        end_token = shape.code == "128b130b"
+        self._sets = (data_beats - end_token) / (data_beats + self._code.block_beats) if interval else 1.0
+        self._beat = 32 / shape.word_width / self._code.efficiency / self._sets
+        self._status_beats = max(1, _STATUS_WORDS // shape.lanes)
+        self._packet = max(self._packed_beats() * self._beat, self._rows)
+
+    @property
+    def credit_loop(self) -> float:
+        """Cycles from a packet's start until its credit is back."""
+        return self._ack_loop + self._rows
+
+    @property
+    def credits_needed(self) -> int:
+        """The bandwidth-delay product, in packets: the fewest credits with which the sender never waits."""
+        return ceil(self.credit_loop / self._packet)
+
+    def shares(self, bit_error_rate: float = 0.0) -> Shares:
+        """With independent errors at this rate on every lane, both ways."""
+        shape = self._shape
+        acknowledgements = 1 - (self._status_beats + (shape.lanes > 1)) / _REFRESH_BEATS
+        packet = self._packet / acknowledgements
+        idle = max(0.0, self.credit_loop - shape.credits * packet)
+        clean = packet + idle / shape.credits
+        useful = self._payload / self._packets / (4 * shape.lanes) * self._beat
+        replays = (
+            clean / self._cycles_for_each_packet(bit_error_rate, packet, idle) if bit_error_rate else 1.0
+        )
+        headers = useful / self._packet
+        return Shares(self._code.efficiency, self._sets, headers, acknowledgements, packet / clean, replays)
+
+    def _packed_beats(self) -> float:
+        """Packets are packed to the word, but a beat holds only one start and one end."""
+        lanes, words = self._shape.lanes, self._wire_bytes / 4
+        if words >= lanes:
+            return words / lanes
+        length, beats, shared = ceil(words), 0, False
+        for number in range(lanes):
+            end = number * length % lanes + length
+            beats += 1 + (shared and end <= lanes)
+            shared = end > lanes
+        return beats / lanes
+
+    @property
+    def _one_way(self) -> float:
+        shape = self._shape
+        words = (
+            self._code.pipeline
+            + 2 * (shape.lanes > 1)
+            + (64 / shape.lanes + 4 / shape.lanes) * (shape.code == "flit")
+        )
+        crossing = 5 * shape.elastic_buffer
+        return shape.wire_delay + words * 32 / shape.word_width + _LINK_LAYER_BEATS * self._beat + crossing
+
+    @property
+    def _ack_loop(self) -> float:
+        """Cycles from a packet's start until its sender has heard about it."""
+        beats = self._wire_bytes / (4 * self._shape.lanes) + self._status_beats
+        return beats * self._beat + 2 * self._one_way + _TURNAROUND
+
+    def _cycles_for_each_packet(self, rate: float, packet: float, idle: float) -> float:
+        """Go-back-N as a renewal process: a replay, a run of good packets in windows of credits, an error."""
+        shape = self._shape
+        lost = self._chance_of_error(rate, 8 * self._wire_bytes)
+        if lost in (0, 1):
+            return packet + idle / shape.credits if lost == 0 else float("inf")
+        window_lost = -expm1(shape.credits * log1p(-lost))
+        good_run = (1 - lost) / lost * packet + (1 - window_lost) / window_lost * idle
+
+        # The replay waits for the end of the packet that is being sent.
+        replay = max(self._ack_loop, min(ceil(self._ack_loop / packet), shape.credits) * packet)
+        token_lost = self._chance_of_error(rate, _TOKEN_BITS) / lost
+        unheard = self._chance_of_error(rate, _DLLP_BITS) + token_lost * (1 if shape.credits == 1 else lost)
+        replay += token_lost * packet + unheard * max(0.0, shape.timeout_cycles - replay)
+        cycles = (good_run + replay) * lost / (1 - lost)
+
+        if shape.code != "128b130b":
+            return cycles
+        # A bad block header, on either wire, costs new training.
+        retrains = 2 * shape.lanes * 2 * rate / (130 / shape.word_width)
+        return cycles * (1 + retrains * (3.5 * self._one_way + packet))
+
+    def _chance_of_error(self, rate: float, bits: float) -> float:
+        if self._shape.code != "flit":
+            return -expm1(log1p(-rate) * bits * (10 / 8 if self._shape.code == "8b10b" else 1))
+        # A group of 85 bytes fails with two bad bytes, and a third of the time the FEC then spoils one more.
+        byte = -expm1(8 * log1p(-rate))
+        group = 85 * 84 / 2 * byte**2 * (1 - byte) ** 55
+        flits = bits / 8 / 236
+        return -expm1(-3 * group * min(7 / 3 * flits, flits + 0.4))

@@ -1,0 +1,135 @@
+"""What a link must do beyond carrying streams: keep to its credits, and survive its wire."""
+
+import itertools
+import logging
+import random
+from typing import Any
+
+import cocotb
+from cocotb.triggers import ClockCycles, with_timeout
+from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
+
+from ...models.traffic import Packet
+from .. import job
+from ..stream.endpoints import Endpoints
+from . import replay as replaying
+
+_DESIGN = job.current().design
+_PATIENCE = job.current().options["patience"]
+_SETTLED = _DESIGN.timeout_cycles // 2
+_ERRORS = ("lcrc_errors", "sequence_errors", "duplicates", "dllp_errors", "framing_errors", "replay_timeouts")
+
+
+class Run:
+    """A link that is up, with endpoints on its forward direction."""
+
+    def __init__(self, dut: Any) -> None:
+        self.dut, self.rng = dut, random.Random(cocotb.RANDOM_SEED)
+        self.endpoints = Endpoints(dut, self.rng)
+
+    @classmethod
+    async def start(cls, dut: Any) -> "Run":
+        await job.start(dut)
+        await replaying.bring_up(dut)
+        return cls(dut)
+
+    def send(self, count: int, longest: int = 12) -> None:
+        packets = [Packet(0, 0, self.rng.randint(1, longest), 0) for _ in range(count)]
+        self.endpoints.send(packets, ragged=True)
+
+    def count(self, name: str) -> int:
+        return int(self.dut[name].value)
+
+    async def flip_bits(self, wire: Any, mean_gap_cycles: int) -> None:
+        while True:
+            await ClockCycles(self.dut.aclk, self.rng.randint(1, 2 * mean_gap_cycles))
+            wire.value = 1 << self.rng.randrange(len(wire))
+            await ClockCycles(self.dut.aclk, 1)
+            wire.value = 0
+
+    async def exchange_back(self, frames: int) -> None:
+        """The other direction, through cocotbext-axi's models."""
+        logging.getLogger(f"cocotb.{self.dut._name}").setLevel(logging.WARNING)
+        source = AxiStreamSource(AxiStreamBus.from_prefix(self.dut, "back_in"), self.dut.aclk)
+        sink = AxiStreamSink(AxiStreamBus.from_prefix(self.dut, "back_out"), self.dut.aclk)
+        for model in (source, sink):
+            model.set_pause_generator(self.rng.random() < 0.2 for _ in itertools.count())
+        longest = min(2 * _DESIGN.max_payload + 8, 150 * _DESIGN.beat_bytes)
+        sent = [self.rng.randbytes(self.rng.randint(1, longest)) for _ in range(frames)]
+        for frame in sent:
+            await source.send(frame)
+        for frame in sent:
+            got = await with_timeout(sink.recv(), _PATIENCE * job.PERIOD_NS, "ns")
+            assert bytes(got.tdata) == frame, f"sent {frame.hex()} back, and got {bytes(got.tdata).hex()}"
+
+
+@cocotb.test
+async def both_ways_without_errors(dut: Any) -> None:
+    run = await Run.start(dut)
+    back = cocotb.start_soon(run.exchange_back(8))
+    run.send(80)
+    await run.endpoints.drain()
+    await back
+    await run.endpoints.run(2 * _SETTLED + 100)
+    errors = {
+        name: count for end in ("near", "far") for name in _ERRORS if (count := run.count(f"{end}_{name}"))
+    }
+    assert not errors, f"errors on a clean wire: {errors}"
+
+
+@cocotb.skipif(_DESIGN.credits > 128, reason="filling the buffer would take too long")
+@cocotb.test
+async def sends_exactly_its_credits(dut: Any) -> None:
+    run = await Run.start(dut)
+    run.endpoints.stall = lambda dest: True
+    # The first packet's one beat moves on to the port's register, and so frees its slot.
+    run.send(_DESIGN.credits + 5, longest=1)
+    await run.endpoints.run(_SETTLED + _DESIGN.cycles_for(_DESIGN.credits * _DESIGN.header_bytes))
+    sent = run.count("near_packets_sent")
+    assert sent == _DESIGN.credits + 1, f"{sent} packets were sent on {_DESIGN.credits} credits"
+    assert run.count("near_credit_stalls") > 0
+    run.endpoints.stall = lambda dest: False
+    await run.endpoints.drain()
+
+
+@cocotb.test
+async def errors_on_both_wires(dut: Any) -> None:
+    """Packets, Acks and credits are all hit, and every frame still arrives once and in order."""
+    run = await Run.start(dut)
+    gap = _DESIGN.cycles_for(max(150, 2 * _DESIGN.rows))
+    for wire in (dut.flip_out, dut.flip_back):
+        cocotb.start_soon(run.flip_bits(wire, gap))
+    back = cocotb.start_soon(run.exchange_back(6))
+    mended = "far_fec_corrections" if _DESIGN.code == "flit" else "near_naks"
+    for _ in range(30):
+        run.send(40)
+        await run.endpoints.drain()
+        if run.count(mended) >= 4:
+            break
+    await back
+    assert run.count(mended) >= 4, "the errors were never noticed"
+
+
+@cocotb.test
+async def slip_under_traffic(dut: Any) -> None:
+    run = await Run.start(dut)
+    run.send(60)
+    await run.endpoints.run(run.rng.randint(30, 100))
+    dut.slip.value = _DESIGN.signalling.symbol_bits
+    await run.endpoints.drain()
+    assert run.count("far_lock_losses") >= 1
+
+
+@cocotb.test
+async def far_end_is_reset_alone(dut: Any) -> None:
+    """The ends agree on new sequence numbers and credits, and go on."""
+    run = await Run.start(dut)
+    run.send(10)
+    await run.endpoints.drain()
+    await run.endpoints.run(_SETTLED)
+    dut.reset_far.value = 1
+    await run.endpoints.run(4)
+    dut.reset_far.value = 0
+    run.send(_DESIGN.credits % 64 + 20)
+    await run.endpoints.drain()
+    assert run.count("near_partner_resets") == 1

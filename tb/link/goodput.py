@@ -1,0 +1,81 @@
+"""What a link carries when its sender always has more, and where the rest of the wire's time goes."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+from ...base import progress
+from ...models.links import LinkShape, Shares, Twin
+from ...models.measurement import Measurement, Statistics
+from ...models.traffic import Traffic
+from ...rtl import Design
+from ...rtl.link import LinkDesign
+from ..harness import Fabric
+from ..measure import Rig
+from ..native import driver
+from ..serdes.faults import Faults
+from . import link_fabric
+
+_CYCLES = 200_000
+_LOOPS = 200
+"""Round trips in a measurement, so that where it cuts a window of credits matters little."""
+_MOST_CYCLES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Goodput:
+    shares: Shares
+    measurement: Measurement
+
+
+def shape_of(design: LinkDesign) -> LinkShape:
+    """The design as the closed-form twin sees it."""
+    sizes = set(LinkShape.__dataclass_fields__) - {"timeout_cycles"}
+    return LinkShape(**design.model_dump(include=sizes), timeout_cycles=design.timeout_cycles)
+
+
+def goodput(design: LinkDesign, payload: int, faults: Faults | None = None, *, cycles: int = 0) -> Goodput:
+    """A one-way stream of frames of ``payload`` bytes, measured from the RTL's own counters."""
+    twin, flits = Twin(shape_of(design), payload), ceil(payload / design.beat_bytes)
+    loop = ceil(twin.credit_loop)
+    cycles = cycles or min(max(_CYCLES, _LOOPS * loop), _MOST_CYCLES)
+    traffic = Traffic(
+        pattern="straight", load=1, process="periodic", packet_flits=flits, cycles=cycles, warmup=4 * loop
+    )
+    fabric = link_fabric(design, traffic, faults, unused_bytes=-payload % design.beat_bytes)
+    measurement = measure_with(design, traffic, fabric)
+
+    sent = {name: ends[0] for name, ends in measurement.counters.items()}
+    frames = measurement.counters["beats_received"][1] / flits
+    total = frames * payload * 8 / (cycles * design.lanes * design.word_width)
+    line_code = twin.shares().line_code
+    beats = sent["beats_sent"] * 32 / (cycles * design.word_width)
+    unstalled = sent["beats_sent"] - sent["credit_stalls"]
+    # The headers' share is what remains, so it includes padding.
+    shares = {
+        "line_code": line_code,
+        "ordered_sets": min(1.0, beats / line_code),
+        "acknowledgements": 1 - sent["statuses_sent"] * max(1, 4 // design.lanes) / max(1, unstalled),
+        "credit_stalls": unstalled / max(1, sent["beats_sent"]),
+        "replays": 1.0,
+    }
+    if sent["naks"] or sent["replay_timeouts"] or sent["lock_losses"]:
+        shares["replays"] = min(
+            1.0, frames * ceil(payload / design.max_payload) / max(1, sent["packets_sent"])
+        )
+    others = Shares(headers=1.0, **shares).total
+    return Goodput(Shares(headers=total / others if others else 1.0, **shares), measurement)
+
+
+def measure_with(design: Design, traffic: Traffic, fabric: Fabric) -> Measurement:
+    """A measurement through a fabric that has settings of its own, such as faults on the wire."""
+    rig = Rig(design, traffic)
+    rig.fabric, settings = fabric, driver.settings_for(fabric, traffic)
+
+    def simulate() -> dict[str, Any]:
+        statistics = Statistics(traffic, rig.sources)
+        with progress.task(f"Measuring {design.name}"):
+            run = rig.run(settings, statistics.add, f"with seed {traffic.seed}")
+        return {**run, **statistics.summary(), "offered": traffic.load}
+
+    return rig.cached(traffic.model_dump(mode="json"), settings, simulate)
