@@ -1,8 +1,9 @@
 """Synthesis with Yosys, and placing and routing with nextpnr, of any Verilog."""
 
 from .area import Area, area
+from .bitstream import ecp5_bitstream
 from .clock import Timing, routed_clock
 from .families import FAMILIES, Family
 from .netlist import Rtl
 
-__all__ = ["FAMILIES", "Area", "Family", "Rtl", "Timing", "area", "routed_clock"]
+__all__ = ["FAMILIES", "Area", "Family", "Rtl", "Timing", "area", "ecp5_bitstream", "routed_clock"]

@@ -17,7 +17,7 @@ def burst_layout(addr_width: int, **others: Any) -> data.StructLayout:
 
 def ones(count: Value, width: int) -> Value:
     """``width`` bits, of which the lowest ``count`` are set."""
-    return ~(Const(-1, width).as_unsigned() << count)[:width]
+    return ~(Const((1 << width) - 1, width) << count)[:width]
 
 
 def beat_address(burst: Any, beat: Value) -> Value:

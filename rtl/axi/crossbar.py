@@ -50,8 +50,8 @@ class CrossbarConfig:
 class AxiCrossbar(wiring.Component):
     """Joins ``managers`` to ``subordinates``. Reads and writes share nothing.
 
-    With no queues a round trip gains one cycle, or two if a grant has to move. Addresses start from a
-    register; data, responses and every READY pass from one port to another combinationally.
+    With no queues a round trip gains one cycle, or two if a grant has to move. Requests start from a
+    register; responses and every READY pass from one port to another combinationally.
     """
 
     managers: Sequence[Any]

@@ -81,7 +81,8 @@ class _AsyncQueue(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.slots = slots = memory.Memory(shape=len(self.i.payload.as_value()), depth=DEPTH, init=[])
-        write, read = slots.write_port(domain="put"), slots.read_port(domain="comb")
+        write = slots.write_port(domain="put")
+        read = slots.read_port(domain="comb")
         tail, tail_gray = self._pointer(m, "tail", "put", fires(self.i), self._put.clears)
         head, head_gray = self._pointer(m, "head", "get", fires(self.o), self._get.clears)
         tail_seen = _synchronised(m, "tail_seen", tail_gray, "get")

@@ -15,6 +15,7 @@ from .grant import ParkedGrant
 from .lane import Direction, half_signature, lane_signature
 from .order import OrderTracker, fold, step
 from .signature import Resp, Widths, fires
+from .slices import Stage
 from .wide_select import wide_select
 
 
@@ -38,7 +39,7 @@ class Demultiplexer(wiring.Component):
     at least a cycle more for the ``OrderTracker``. A write also waits for the last beat of the one before.
     An address in no window waits until nothing is open, and is then answered from the stage with DECERR.
 
-    Data and responses pass combinationally. Responses are chosen by a parked grant that moves to a
+    Write data passes one register too. Responses pass combinationally. They are chosen by a parked grant that moves to a
     subordinate as soon as that owes one, and that leaves a burst only while its subordinate pauses it.
     """
 
@@ -65,11 +66,10 @@ class Demultiplexer(wiring.Component):
         )
         response, is_write = self.up.response, config.direction == "write"
         answering = self._route_data(m) if is_write else self._refusing
-        ends = self._route_responses(m, order, answering)
+        self._route_responses(m, order, answering)
         refusal_ends = answering & response.ready & (1 if is_write else self._count_refused_beats(m))
-        self._route_addresses(
-            m, order, full=self._limit_open(m, ends | refusal_ends), refusal_ends=refusal_ends
-        )
+        full = self._limit_open(m, fires(response) & (1 if is_write else response.payload.last))
+        self._route_addresses(m, order, full=full, refusal_ends=refusal_ends)
         return m
 
     def _limit_open(self, m: Module, ends: Value) -> Value:
@@ -114,7 +114,7 @@ class Demultiplexer(wiring.Component):
                 offered.eq(Mux(goes, decode(Mux(waiting, target, decoded), count), 0)),
                 waiting.eq(~goes & Mux(waiting, ~refusal_ends, address.valid & ~full)),
             ]
-        with m.If(free & ~waiting):
+        with m.If(address.ready):
             m.d.sync += [
                 self._stage.eq(address.payload),
                 target.eq(decoded),
@@ -127,22 +127,26 @@ class Demultiplexer(wiring.Component):
 
     def _route_data(self, m: Module) -> Value:
         """Send write data after its address, or swallow it. Gives whether a DECERR is due."""
-        data = self.up.data
+        # A register beside the address's lets a manager that offers both together run at full rate.
+        m.submodules.data_stage = stage = Stage(self.up.data.payload.shape())
+        wiring.connect(m, wiring.flipped(self.up.data), stage.i)
+        data = stage.o
         owed = Signal(len(self.lanes))
+        sending = Signal()
         swallowed = Signal()
         taken = any_of(owed[i] & lane.data.ready for i, lane in enumerate(self.lanes))
         last = data.valid & data.payload.last
         m.d.comb += [
             data.ready.eq(taken | self._refusing & ~swallowed),
-            self._data_free.eq(~owed.any() | taken & last),
+            self._data_free.eq(~sending | taken & last),
         ]
         with m.If(self._data_free):
-            m.d.sync += owed.eq(self._launch)
+            m.d.sync += [owed.eq(self._launch), sending.eq(self._launch.any())]
         m.d.sync += swallowed.eq(Mux(swallowed, ~self.up.response.ready, self._refusing & last))
         for i, lane in enumerate(self.lanes):
             m.d.comb += [
                 lane.data_owed.eq(owed[i]),
-                lane.data.valid.eq(owed[i] & data.valid),
+                lane.data.valid.eq(data.valid),
                 lane.data.payload.eq(data.payload),
             ]
         return swallowed
@@ -159,8 +163,8 @@ class Demultiplexer(wiring.Component):
             m.d.comb += self.up.response.payload.last.eq(is_last)
         return is_last
 
-    def _route_responses(self, m: Module, order: OrderTracker, answering: Value) -> Value:
-        """Pass on the subordinates' responses, or a DECERR while ``answering``. Gives whether one ends."""
+    def _route_responses(self, m: Module, order: OrderTracker, answering: Value) -> None:
+        """Pass on the subordinates' responses, or a DECERR while ``answering``."""
         response, sources = self.up.response, [lane.response for lane in self.lanes]
         valid, ends = Signal(name="response_valid"), Signal(name="response_ends")
         m.d.comb += response.valid.eq(valid | answering)
@@ -191,7 +195,6 @@ class Demultiplexer(wiring.Component):
             m.d.comb += response.payload.eq(chosen)
         with m.If(self._refusing):
             m.d.comb += [response.payload.id.eq(self._stage.id), response.payload.resp.eq(Resp.DECERR)]
-        return ends
 
 
 def _decode(windows: Sequence[Window], address: Value) -> tuple[Value, Value]:

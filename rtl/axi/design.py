@@ -1,6 +1,7 @@
 """The parameters of an AXI4 interconnect."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,8 +12,9 @@ from ...base.units import parse_integer
 from ..common.address_map import check_windows
 from ..common.arbiter import Policy, check_weights
 from ..common.select import index_width
-from ..design import Design
+from ..design import Design, Region
 from ..top import Clock, Top
+from .external import External
 from .ports import (
     MAX_ID_WIDTH,
     MAX_PORTS,
@@ -99,6 +101,17 @@ class AxiDesign(Design):
     """How each subordinate chooses among the managers."""
     weights: tuple[int, ...] = ()
     """Each manager's share of transactions, with the ``weighted`` arbiter."""
+    external: External | None = None
+    """Someone else's Verilog with these ports and windows, for ``sim``, ``measure`` and ``synth``."""
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any], *, file: object = "") -> Self:
+        design = super().parse(table, file=file)
+        if not design.external:
+            return design
+        return design.model_copy(
+            update={"external": design.external.beside(Path(str(file)).expanduser().parent)}
+        )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -121,6 +134,12 @@ class AxiDesign(Design):
         if len(ends) > MAX_SUBORDINATE_PORTS:
             problem = f"{len(ends)} ports are past the limit of {MAX_SUBORDINATE_PORTS}; make two designs"
             raise InputError(problem, key="subordinates")
+        if self.external and (
+            len(self.clocks()) > 1 or any(end.protocol != "axi4" for end in (*self.managers, *ends))
+        ):
+            raise InputError(
+                "it must have one clock and AXI4 ports; remove the keys clock and protocol", key="external"
+            )
         for end in ends:
             if not end.readers and not end.writers:
                 problem = "no manager may read or write it; widen access, readers or writers, or remove it"
@@ -226,9 +245,16 @@ class AxiDesign(Design):
         nested = (clock_named(chain[-1].clock) for chain in _chains(self.subordinates, with_parents=True))
         return list(dict.fromkeys([*self.port_map().clocks, *nested]))
 
+    def regions(self) -> Sequence[Region]:
+        return self.port_map().regions()
+
     def top(self) -> Top:
         from .interconnect import AxiInterconnect
 
+        if self.external:
+            raise InputError(
+                "this is someone else's Verilog; remove this table to generate ours", key="external"
+            )
         block, ends = AxiInterconnect(self), self.port_map()
         pairs = zip((*ends.managers, *ends.subordinates), (*block.managers, *block.subordinates), strict=True)
         return Top(block, [end.port(interface) for end, interface in pairs], self.clocks())

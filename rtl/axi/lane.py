@@ -7,7 +7,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.fifo import Fifo
-from .signature import Widths, fires
+from .signature import Widths, fires, forward
 
 Direction = Literal["read", "write"]
 
@@ -27,8 +27,8 @@ def half_signature(widths: Widths, direction: Direction, **others: wiring.Member
 def lane_signature(widths: Widths, direction: Direction) -> wiring.Signature:
     """Half of AXI4 in which a write is offered only once the one before it has wholly gone.
 
-    ``data_owed`` rises with the address and falls after the last beat. So a multiplexer needs no queue to
-    match data to addresses: it holds its grant until both are done.
+    ``data_owed`` rises with the address and falls after the last beat, and ``data`` counts only while it is
+    high. So a multiplexer needs no queue to match data to addresses: it holds its grant until both are done.
     """
     return half_signature(widths, direction, **({"data_owed": Out(1)} if direction == "write" else {}))
 
@@ -69,10 +69,11 @@ class QueuedLane(wiring.Component):
         m.submodules.addresses = addresses = Fifo(up.address.payload.shape(), min(self._depth, 16))
         m.submodules.beats = beats = Fifo(up.data.payload.shape(), self._depth)
         wiring.connect(m, up.address, addresses.i)
-        wiring.connect(m, up.data, beats.i)
+        m.d.comb += forward(up.data, beats.i, when=up.data_owed)
         wiring.connect(m, down.response, up.response)
 
-        address_sent, data_sent = Signal(), Signal()
+        address_sent = Signal()
+        data_sent = Signal()
         address_done = address_sent | fires(down.address)
         data_done = data_sent | fires(down.data) & down.data.payload.last
         m.d.comb += [
@@ -81,7 +82,7 @@ class QueuedLane(wiring.Component):
             addresses.o.ready.eq(address_done & data_done),
             down.data_owed.eq(addresses.o.valid & ~data_sent),
             down.data.payload.eq(beats.o.payload),
-            down.data.valid.eq(beats.o.valid & down.data_owed),
+            down.data.valid.eq(beats.o.valid),
             beats.o.ready.eq(down.data.ready & down.data_owed),
         ]
         m.d.sync += [address_sent.eq(address_done & ~data_done), data_sent.eq(data_done & ~address_done)]

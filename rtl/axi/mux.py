@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.arbiter import Policy
-from ..common.select import any_of, select
+from ..common.select import any_of, named, select
 from ..design import Target
 from .grant import ParkedGrant
 from .lane import Direction, half_signature, lane_signature
@@ -61,9 +61,10 @@ class Multiplexer(wiring.Component):
         release = ~address.valid | address.ready
 
         if config.direction == "write":
-            m.d.comb += self.down.data.payload.eq(self._pass(m, "data", grant.holder))
             owed = Cat(lane.data_owed for lane in self.lanes)
-            release &= ~select(grant.holder, list(owed)) | fires(self.down.data) & self.down.data.payload.last
+            holder_owes = named(m, "holder_owes", select(grant.holder, list(owed)))
+            m.d.comb += self.down.data.payload.eq(self._pass(m, "data", grant.holder, when=holder_owes))
+            release &= ~holder_owes | fires(self.down.data) & self.down.data.payload.last
             if config.arbiter != "round_robin":
                 request |= owed
 
@@ -71,10 +72,10 @@ class Multiplexer(wiring.Component):
         self._return_responses(m)
         return m
 
-    def _pass(self, m: Module, channel: str, holder: Value) -> Any:
+    def _pass(self, m: Module, channel: str, holder: Value, when: Any = 1) -> Any:
         """Join the holder's handshake to the subordinate's, and give its payload."""
         sink, sources = getattr(self.down, channel), [getattr(lane, channel) for lane in self.lanes]
-        m.d.comb += sink.valid.eq(select(holder, [source.valid for source in sources]))
+        m.d.comb += sink.valid.eq(when & select(holder, [source.valid for source in sources]))
         m.d.comb += [source.ready.eq(sink.ready & (holder == i)) for i, source in enumerate(sources)]
         payloads = [source.payload for source in sources]
         return payloads[0].shape()(wide_select(m, f"{channel}_select", holder, payloads, self._config.target))

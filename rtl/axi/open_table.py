@@ -100,6 +100,7 @@ def remember(
     if not len(value):
         return value
     m.submodules[name] = ram = memory.Memory(shape=len(value), depth=depth, init=[])
-    write, read = ram.write_port(), ram.read_port(domain="comb")
+    write = ram.write_port()
+    read = ram.read_port(domain="comb")
     m.d.comb += [write.addr.eq(write_at), write.data.eq(value), write.en.eq(enable), read.addr.eq(read_at)]
     return read.data

@@ -7,7 +7,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..common.select import decode, index_width, lowest
+from ..common.select import index_width, lowest
 
 
 def step(count: Value, up: Any, down: Any) -> Value:
@@ -58,22 +58,24 @@ class OrderTracker(wiring.Component):
         matches = Signal(slots)
         entered = Signal(slots)
         m.d.comb += matches.eq(Cat(target == self.target for target in self.targets))
-        usable = Mux(matches.any(), matches, lowest(self.idle)) if self._shared else matches
+        # Only a clear transaction is recorded, so if no other slot is idle, the last one is.
+        usable = Mux(matches.any(), matches, lowest(Cat(self.idle[:-1], 1))) if self._shared else matches
         m.d.comb += entered.eq(Mux(self.record, usable, 0))
 
         clashes = []
         for slot in range(slots):
             # One less than the count, so that its sign says that the slot is idle.
-            others = Signal(index_width(self._max_open) + 1, init=-1 % (2 << index_width(self._max_open)))
-            others.name = f"slot{slot}_open_less_one"
+            width = index_width(self._max_open) + 1
+            others = Signal(width, init=(1 << width) - 1, name=f"slot{slot}_open_less_one")
             marks = Signal(self._buckets, name=f"slot{slot}_marks", reset_less=True)
             m.d.comb += self.idle[slot].eq(others[-1])
-            m.d.sync += [
-                others.eq(step(others, entered[slot], self.retire[slot])),
-                marks.eq(
-                    Mux(self.idle[slot], 0, marks) | Mux(entered[slot], decode(self.bucket, self._buckets), 0)
-                ),
-            ]
+            m.d.sync += others.eq(step(others, entered[slot], self.retire[slot]))
+            # No other slot has marked a clear transaction's bucket, so all can share its write enable.
+            for bucket, mark in enumerate(marks):
+                with m.If(self.idle[slot] & ~entered[slot]):
+                    m.d.sync += mark.eq(0)
+                with m.Elif(self.record & (self.bucket == bucket)):
+                    m.d.sync += mark.eq(entered[slot])
             clashes.append(~matches[slot] & ~self.idle[slot] & marks.bit_select(self.bucket, 1))
 
             pointed: Value = Const(slot)

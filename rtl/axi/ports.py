@@ -10,6 +10,7 @@ from ...base.errors import InputError
 from ...base.schema import Schema
 from ..common.address_map import Window
 from ..common.wishbone import WishboneSignature
+from ..design import Region
 from ..names import Identifier
 from ..top import Clock, Port, pins_of
 from .signature import AxiLiteSignature, AxiSignature, Widths
@@ -119,6 +120,21 @@ class PortMap:
 
     managers: tuple[Endpoint, ...]
     subordinates: tuple[SubordinateEndpoint, ...]
+
+    def regions(self) -> list[Region]:
+        """The address map, for ``Design.regions``."""
+        prefixes = [end.prefix for end in self.managers]
+        return [
+            Region(
+                end.name,
+                end.base,
+                end.size,
+                end.prefix,
+                [prefixes[i] for i in end.readers],
+                [prefixes[i] for i in end.writers],
+            )
+            for end in self.subordinates
+        ]
 
     @property
     def clocks(self) -> list[Clock]:

@@ -23,9 +23,7 @@ class Stage(wiring.Component):
         held = Signal(self.i.payload.shape(), reset_less=True)
         m.d.comb += [self.i.ready.eq(~self.o.valid | self.o.ready), self.o.payload.eq(held)]
         with m.If(self.i.ready):
-            m.d.sync += self.o.valid.eq(self.i.valid)
-            with m.If(self.i.valid):
-                m.d.sync += held.eq(self.i.payload)
+            m.d.sync += [self.o.valid.eq(self.i.valid), held.eq(self.i.payload)]
         return m
 
 

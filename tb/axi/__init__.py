@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
+from ...eda.verilog import Export, export
 from ...models.traffic import Traffic
 from ...rtl.axi.design import AxiDesign
 from ...rtl.axi.ports import PortMap
-from ..harness import Bench, Fabric, Harness
+from ..harness import Bench, Fabric, Harness, View
+from .external import wrapped
 from .protocol import PAGE
 
 _MOST_PAGES = 1 << 28
@@ -96,8 +98,13 @@ def promises_of(design: AxiDesign) -> dict[str, Any]:
     }
 
 
+def _verilog(design: AxiDesign, view: View | None) -> Export:
+    return wrapped(design, design.external) if design.external else export(design, view)
+
+
 HARNESS = Harness(
     examples=["axi_4x4", "axi_soc"],
-    benches=lambda design: [axi_bench(promises_of(design))],
+    benches=lambda design: [axi_bench({} if design.external else promises_of(design))],
     fabric=axi_fabric,
+    verilog=_verilog,
 )

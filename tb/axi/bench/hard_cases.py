@@ -281,7 +281,7 @@ async def limit_admits_exactly_its_number(dut: Any) -> None:
         subordinate.requests.clear()
         system.pause([subordinate], 1, ["b", "r"])
         sent = [send(system, manager, target, write, len=0, size=0) for _ in range(limit + 2)]
-        await system.cycles(limit + 20)
+        await system.cycles(3 * limit + 100)
         counts = sum(each.accepted is not None for each in sent), len(subordinate.requests)
         assert counts == (limit, limit), (
             f"with a limit of {limit}, {counts[0]} were admitted and {counts[1]} passed on"

@@ -1,0 +1,103 @@
+"""How the area of a bus, a switch or an AXI interconnect grows with its ports."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..base.errors import InputError
+from ..base.parallel import map_on_cores
+from ..base.sources import Overrides, Source
+from ..base.units import parse_integer
+from ..rtl import Design, load_design
+from .figures import new_figure, save
+from .synthesis import Synthesis, synth
+
+__all__ = ["Scaling", "area_against_ports"]
+
+PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+class Point(NamedTuple):
+    design: str
+    kind: str
+    ports: int
+    result: Synthesis
+
+
+@dataclass(frozen=True)
+class Scaling:
+    points: Sequence[Point]
+    plot: Path | None
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [
+            {"design": p.design, "kind": p.kind, "ports": p.ports} | p.result.to_json() for p in self.points
+        ]
+        return {"rows": rows, "plot": self.plot and str(self.plot)}
+
+
+def area_against_ports(
+    designs: Iterable[Source | Design],
+    ports: Iterable[int | str] = (2, 4, 8, 16),
+    target: str | None = None,
+    *,
+    plot: Source | None = None,
+    overrides: Overrides = (),
+) -> Scaling:
+    """Synthesise each design with each number of ports a side. All subordinates are copies of its first."""
+    path = Path(plot).absolute() if plot else None
+    if path and path.suffix.lower() not in PLOT_FORMATS:
+        raise InputError(f"name a file that ends in {', '.join(PLOT_FORMATS)}", key="--plot")
+    try:
+        counts = sorted({parse_integer(count) for count in ports})
+    except InputError as error:
+        raise InputError(error.problem, key="--ports") from None
+    if not counts or not 1 <= counts[0] <= counts[-1] <= 128:
+        raise InputError("give numbers from 1 to 128, such as 2,4,8,16", key="--ports")
+    loaded = [load_design(design, overrides) for design in designs]
+    jobs = [(count, _resized(design, count)) for design in loaded for count in counts]
+    results = map_on_cores(lambda job: synth(job[1], target, clock=False), jobs)
+    points = [
+        Point(design.name, design.kind, count, result)
+        for (count, design), result in zip(jobs, results, strict=True)
+    ]
+    return Scaling(points, path and save(_figure(points, counts), path))
+
+
+def _resized(design: Any, count: int) -> Design:
+    if hasattr(design, "inputs"):
+        return design.replace(inputs=count, outputs=count)
+    if not hasattr(design, "subordinates") or getattr(design, "external", None):
+        raise InputError(
+            f"{design.name} has no count of ports to vary; use a bus, crossbar or axi design", key="--ports"
+        )
+    first = design.subordinates[0].model_dump(exclude_unset=True)
+    copies = [first | {"name": f"m{j:02}", "base": j * first["size"]} for j in range(count)]
+    return design.replace(managers=count, subordinates=copies)
+
+
+def _figure(points: Sequence[Point], counts: Sequence[int]) -> Any:
+    figure = new_figure(9, 3.8)
+    figure.suptitle(f"Area on {points[0].result.family.name}, by Yosys {points[0].result.yosys}")
+    for axes, (label, key) in zip(
+        figure.subplots(1, 2), (("LUTs", "luts"), ("Flip-flops", "ffs")), strict=True
+    ):
+        for start in range(0, len(points), len(counts)):
+            line = points[start : start + len(counts)]
+            axes.loglog(
+                counts,
+                [getattr(point.result, key) for point in line],
+                marker="o",
+                label=line[0].kind if _kinds_differ(points, counts) else line[0].design,
+            )
+        axes.set_xticks(counts, [str(count) for count in counts])
+        axes.set_xticks([], minor=True)
+        axes.set(xlabel="Ports a side", ylabel=label)
+        axes.grid(which="both", alpha=0.25)
+        axes.legend()
+    return figure
+
+
+def _kinds_differ(points: Sequence[Point], counts: Sequence[int]) -> bool:
+    return len({point.kind for point in points}) == len(points) // len(counts)
