@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from ..base import progress
-from ..base.errors import InputError
+from ..base.errors import InputError, suggest
 from ..base.files import write_whole
 from ..base.parallel import map_on_cores
 from ..base.schema import normal_key
@@ -74,7 +74,10 @@ def sim(
     ``verilator``, ``icarus`` or ``all``. With ``test``, only the tests whose names hold that text run.
     """
     folder = Path(output).absolute()
-    simulators = list(SIMULATORS) if normal_key(simulator) == "all" else [normal_key(simulator)]
+    simulators = [name for name in SIMULATORS if normal_key(simulator) in (name, "all")]
+    if not simulators:
+        mend = suggest(simulator, [*SIMULATORS, "all"])
+        raise InputError(f"{simulator!r} is no simulator; {mend}", key="--simulator")
     runs = list(_runs(designs or list(KINDS), overrides, simulators, folder))
     write_whole(
         folder / "junit.xml", _junit([], {})

@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ..base import progress
-from ..base.errors import CheckError, InputError, ToolError, suggest
+from ..base.errors import CheckError, ToolError
 from ..base.files import write_whole
 from ..eda import process
 from ..eda.verilog import Export
@@ -56,8 +56,6 @@ def run_bench(
 
     ``alter`` gives other Verilog to run in place of the design's, such as a copy with a planted fault.
     """
-    if simulator not in SIMULATORS:
-        raise InputError(f"{simulator!r} is no simulator; {suggest(simulator, SIMULATORS)}", key="simulator")
     verilog = harness_of(design).verilog(design, bench.view)
     verilog = alter(verilog) if alter else verilog
     with progress.task(f"Building {design.name} for {simulator}"):

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import find_libpython
 from cocotb_tools import config
@@ -14,7 +13,6 @@ from ..eda import cache, cxx, process, tools
 from ..eda.verilator import verilate
 from ..eda.verilog import Export
 
-SimulatorName = Literal["verilator", "icarus"]
 WAVES_FILE = "waves.vcd"
 
 

@@ -1,0 +1,43 @@
+"""Every example design is clean Verilog, and the default regression passes on both simulators."""
+
+import pyslang
+import pytest
+from busloom.app import sim
+from busloom.base.sources import describe_examples
+from busloom.eda import process, tools
+from busloom.eda.verilog import export
+from busloom.rtl import load_design
+from busloom.rtl.kinds import KINDS
+from support import assert_clean_verilog
+
+DESIGNS = [example.name for example in describe_examples() if example.kind != "system"]
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_lint_in_four_tools(name, tmp_path):
+    design = load_design(name)
+    verilog = export(design)
+    assert_clean_verilog(design)
+    icarus = tools.require(tools.ICARUS).path
+    assert (
+        process.run(
+            [icarus, "-g2005", "-Wall", "-Wno-sensitivity-entire-array", "-tnull", verilog.path]
+        ).stdout
+        == ""
+    )
+    script = f"hierarchy -check -top {verilog.top}"
+    process.run(
+        [tools.require(tools.YOSYS).path, "-q", "-f", "verilog -nomem2reg", "-p", script, verilog.path],
+        cwd=tmp_path,
+    )
+    compilation = pyslang.ast.Compilation()
+    compilation.addSyntaxTree(pyslang.syntax.SyntaxTree.fromFile(str(verilog.path)))
+    assert [str(each.code) for each in compilation.getAllDiagnostics() if each.isError()] == []
+
+
+@pytest.mark.parametrize("simulator", ["verilator", "icarus"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_default_regression_passes(kind, simulator, tmp_path):
+    regression = sim(kind, simulator=simulator, output=tmp_path)
+    assert {command: outcome.failure for outcome, command in regression.reproducers.items()} == {}
+    assert regression.passed > 0
