@@ -1,8 +1,8 @@
 """Printing bits as Verilog expressions, in which every operand has exactly the width of its operator."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 from .circuit import Circuit
@@ -29,11 +29,11 @@ class Wire:
     """It holds all of a word operator's result, of which Verilog cannot select a part."""
     read: set[int] = field(default_factory=set)
 
-    def select(self, start: int, count: int) -> str:
+    def select(self, start: int, width: int) -> str:
         low = self.low + start
-        if count == len(self.bits):
+        if width == len(self.bits):
             return self.name
-        return f"{self.name}[{low}]" if count == 1 else f"{self.name}[{low + count - 1}:{low}]"
+        return f"{self.name}[{low}]" if width == 1 else f"{self.name}[{low + width - 1}:{low}]"
 
 
 class Text(NamedTuple):
@@ -51,7 +51,7 @@ def literal(value: int, width: int) -> str:
 
 def consecutive(positions: Collection[int]) -> Iterator[list[int]]:
     """``positions`` in rising runs without gaps."""
-    for _, run in groupby(enumerate(sorted(positions)), key=lambda pair: pair[1] - pair[0]):
+    for _, run in itertools.groupby(enumerate(sorted(positions)), key=lambda pair: pair[1] - pair[0]):
         yield [position for _, position in run]
 
 
@@ -65,8 +65,8 @@ class Printer:
         self.wires: list[Wire] = []
         self.reads: list[Wire] = []
         """The wires that have been read since this list was last emptied."""
-        self.subject = ""
-        """What is being printed; helper wires are named after it."""
+        self._helpers = (f"t{number}" for number in itertools.count(1))
+        """Names for what the source left unnamed."""
         self._usage, self._names, self._apart = usage, names, apart
         self._place: dict[Bit, tuple[Wire, int]] = {}
         self._results: dict[Word, Wire] = {}
@@ -89,7 +89,7 @@ class Printer:
         """``bits``, by the names of their wires where they have them."""
         for bit in bits:
             if bit not in self._place and bit.word.op in GATES and self._needs_wire(bit):
-                self._name(f"{self.subject}_t", dict(enumerate(self._unnamed_neighbours(bit))))
+                self._name(next(self._helpers), dict(enumerate(self._unnamed_neighbours(bit))))
         return self._join(bits, self._same_run, self._run)
 
     def definition(self, wire: Wire) -> Text:
@@ -101,7 +101,7 @@ class Printer:
     def wire_name(self, bit: Bit) -> str:
         """``bit`` as a plain name, as the edge of an ``always`` block wants it."""
         if not is_constant(bit):
-            self._name(f"{self.subject}_edge", {0: bit})
+            self._name("edge_source", {0: bit})
         return self.value([bit]).text
 
     def choice(self, bits: Bits) -> tuple[Bit, Bits, Bits] | None:
@@ -123,7 +123,7 @@ class Printer:
     def _name(self, name: str, bits: dict[int, Bit], attributes: Attributes | None = None) -> None:
         firsts = {bit: position for position, bit in reversed(bits.items())}
         free = [p for bit, p in firsts.items() if bit in self._usage.live and bit not in self._place]
-        for _, alike in groupby(sorted(free), key=lambda position: self._kind(bits[position])):
+        for _, alike in itertools.groupby(sorted(free), key=lambda position: self._kind(bits[position])):
             for run in consecutive([position for position in alike if not is_constant(bits[position])]):
                 suffix = f"_{run[0]}" if len(run) < len(free) or (len(run) == 1 and run[0]) else ""
                 claimed, low = self._names.claim(name + suffix), run[0] if len(run) > 1 else 0
@@ -149,7 +149,7 @@ class Printer:
             else:
                 runs.append([bit])
         parts: list[Text] = []
-        for run, copies in groupby(reversed(runs)):
+        for run, copies in itertools.groupby(reversed(runs)):
             count, text = len(list(copies)), show(run)
             parts.append(text if count == 1 else Text(f"{{{count}{{{text.text}}}}}"))
         return parts[0] if len(parts) == 1 else Text(f"{{{', '.join(part.text for part in parts)}}}")
@@ -194,7 +194,7 @@ class Printer:
         if inline and len(run) == width:
             return self._word_operator(word)
         if word not in self._results:
-            name = self._names.claim(f"{word.name}_out" if word.name else f"{self.subject}_t")
+            name = self._names.claim(f"{word.name}_out" if word.name else next(self._helpers))
             self._results[word] = Wire(name, [word.bit(i) for i in range(width)], is_whole_result=True)
             self.wires.append(self._results[word])
         return self._read(self._results[word], run[0].position, len(run))
@@ -244,7 +244,7 @@ class Printer:
 
     def _needs_wire(self, bit: Bit) -> bool:
         size = self._size(bit)
-        is_trivial = bit.word.op == "~" and size == 1
+        is_trivial = (bit.word.op == "~" and size == 1) or (size <= 2 and _is_condition(bit.word))
         return bit.word in self._long or (bit.word in self._usage.shared and not is_trivial)
 
     def _size(self, bit: Bit) -> int:
@@ -259,6 +259,15 @@ class Printer:
             if self._sizes[bit] >= MOST_OPERATORS:
                 self._long.add(bit.word)
         return self._sizes[bit]
+
+
+def _is_condition(word: Word) -> bool:
+    """One bit, from operands narrow enough to repeat."""
+    return (
+        len(word.bits) == 1
+        and word.op in (*GATES, *_OPPOSITE)
+        and all(len(each) <= 16 for each in word.operands)
+    )
 
 
 def _adjacent(before: Bit, bit: Bit) -> bool:

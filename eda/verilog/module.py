@@ -61,7 +61,7 @@ class _Body:
         pins = [wire for wire in printer.wires if wire.name in circuit.inputs or wire.name in circuit.outputs]
         self.pins = {wire.name: self._declaration(wire) for wire in pins}
         outputs = [
-            f"assign {pin} = {self._value(pin, bits)};"
+            f"assign {pin} = {self._value(bits)};"
             for pin, bits in circuit.outputs.items()
             if pin not in self.pins
         ]
@@ -72,7 +72,7 @@ class _Body:
         assignments: list[str] = []
         registers: list[str] = []
         for wire in printer.wires:  # which grows as it is printed
-            printer.subject, printer.reads = wire.name, []
+            printer.reads = []
             if wire.bits[0].word in self._registers:
                 registers += self._register(wire, self._registers[wire.bits[0].word])
             elif wire.bits[0].word.op != "input":
@@ -91,8 +91,7 @@ class _Body:
         wires = [*networkx.nodes_with_selfloops(self._feeds), *(wire for group in loops for wire in group)]
         return {bit for wire in wires for bit in wire.bits}
 
-    def _value(self, subject: str, bits: Bits) -> str:
-        self.printer.subject = subject
+    def _value(self, bits: Bits) -> str:
         return self.printer.value(bits).text
 
     def _declaration(self, wire: Wire) -> str:
@@ -113,9 +112,7 @@ class _Body:
         for _, part in groupby(values, key=lambda bit: bit.word if bit.word.op == "?" else None):
             value = list(part)
             target, held = wire.select(start, len(value)), wire.bits[start : start + len(value)]
-            statements.append(
-                self._update(target, held, value) or [f"{target} <= {self.printer.value(held).text};"]
-            )
+            statements.append(self._update(target, held, value) or [f"{target} <= {self._value(held)};"])
             start += len(value)
         lines = [line for statement in statements for line in statement]
         if len(statements) > 1:
@@ -129,16 +126,15 @@ class _Body:
         if value == held:
             return []
         if not (choice := self.printer.choice(value)):
-            return [f"{target} <= {self.printer.value(value).text};"]
+            return [f"{target} <= {self._value(value)};"]
         select, then, otherwise = choice
         if then == held:
             return _if(self.printer.inverse(select).text, self._update(target, held, otherwise), [])
-        condition = self.printer.value([select]).text
+        condition = self._value([select])
         return _if(condition, self._update(target, held, then), self._update(target, held, otherwise))
 
     def _memory(self, memory: Memory) -> Iterator[str]:
         name, depth = memory.name, len(memory.init)
-        self.printer.subject = name
         row = self._names.claim(f"{name}_row")
         yield from _attributes(memory.attributes)
         yield f"reg  [{memory.width - 1}:0] {name} [0:{depth - 1}];"
@@ -153,17 +149,17 @@ class _Body:
         for edge, writes in groupby(memory.writes, key=lambda write: write.edge):
             yield f"always @({self._edge(edge)}) begin"
             for write in writes:
-                slot = f"{name}[{self._value(name, write.address or [ZERO])}]"
+                slot = f"{name}[{self._value(write.address or [ZERO])}]"
                 for enable, lane in groupby(range(memory.width), key=write.enable.__getitem__):
                     low, *rest = lane
                     high = low + len(rest)
                     target = slot if high - low + 1 == memory.width else f"{slot}[{high}:{low}]"
-                    data = self._value(name, write.data[low : high + 1])
-                    yield f"{INDENT}if ({self._value(name, [enable])}) {target} <= {data};"
+                    data = self._value(write.data[low : high + 1])
+                    yield f"{INDENT}if ({self._value([enable])}) {target} <= {data};"
             yield "end"
 
     def _instance(self, instance: Instance) -> Iterator[str]:
-        pins = [f".{pin}({self._value(f'{instance.name}_{pin}', b)})" for pin, b in instance.inputs.items()]
+        pins = [f".{pin}({self._value(b)})" for pin, b in instance.inputs.items()]
         pins += [f".{pin}({word.name})" for pin, word in instance.outputs.items()]
         values = ", ".join(f".{key}({_constant(value)})" for key, value in instance.parameters.items())
         yield from _attributes(instance.attributes)

@@ -9,7 +9,7 @@ SEED = 7
 
 
 def winners(arbiter, cycles, ask, *, qos=(), accepts=lambda: True):
-    """The requesters and the winner of each cycle whose grant was accepted. ``ask`` is told the last winner."""
+    """The requesters and the winner of each accepted grant. ``ask`` is told the last winner."""
     served = []
 
     async def bench(ctx):
