@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from . import children
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -19,5 +21,9 @@ def map_on_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Res
     pool = ThreadPoolExecutor(cores())
     try:
         return list(pool.map(work, jobs))
+    except (KeyboardInterrupt, SystemExit):
+        with children.stopped():
+            pool.shutdown(cancel_futures=True)
+        raise
     finally:
         pool.shutdown(cancel_futures=True)

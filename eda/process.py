@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..base import children
 from ..base.errors import ToolError
 
 Command = Sequence[str | Path]
@@ -31,6 +32,7 @@ def run(
             text=True,
             errors="replace",
             timeout=timeout_s,
+            process_group=children.group(),
         )
     except subprocess.TimeoutExpired:
         raise ToolError(f"{name} had not finished after {timeout_s:.0f} s, and was stopped") from None

@@ -75,7 +75,7 @@ def companions(design: Design, verilog: Export) -> list[File]:
 
 def _parameters(design: Design) -> Iterator[tuple[str, str, str]]:
     """Each key, its value and its meaning. A list of tables shows in the ports and the address map."""
-    for key, value in design.model_dump(mode="json").items():
+    for key, value in design.model_dump(mode="json", exclude={"kind", "name"}).items():
         is_tables = isinstance(value, list) and any(isinstance(item, dict) for item in value)
         shown = str(len(value)) if is_tables else json.dumps(value)
         yield key, shown[:80], type(design).model_fields[key].description or ""

@@ -1,0 +1,31 @@
+import os
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+
+RUN = """
+from busloom.base.parallel import map_on_cores
+from busloom.eda import process
+map_on_cores(lambda job: process.run(["sh", "-c", "(echo started; exec sleep 600) > alive; true"]), range(8))
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_program_outlives_the_run(ending, tmp_path):
+    """Each grandchild holds a pipe open, so the pipe's end shows that all of them are gone."""
+    os.mkfifo(tmp_path / "alive")
+    setup = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    with subprocess.Popen(
+        [sys.executable, "-c", setup + RUN], cwd=tmp_path, stderr=subprocess.DEVNULL
+    ) as run:
+        with (tmp_path / "alive").open("rb", buffering=0) as alive:
+            assert alive.readline() == b"started\n"
+            run.send_signal(ending)
+            run.wait(timeout=60)
+            while select.select([alive], [], [], 60)[0]:
+                if not alive.read(100):
+                    return
+    pytest.fail("a program was still running")
