@@ -1,0 +1,1 @@
+"""What the cluster commands do: from measured designs to collectives, steps, plans and verdicts."""

@@ -1,0 +1,181 @@
+"""What limits a training step, how much slack each level has, and which one change would help most."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ...models.cluster.estimate import Workload
+from ...models.cluster.jobs import Layout
+from ...models.cluster.machine import Machine, default_efficiency
+from .chain import Chain
+from .levels import LEVEL_NAMES
+
+# A level's slack is the bandwidth that it can lose before the step grows by this share.
+SLACK_TOLERANCE = 0.01
+_ENDLESS = 1e4
+_WORTH_SAYING = 0.0005
+
+
+@dataclass(frozen=True)
+class Burden:
+    level: str
+    cost_s: float
+    """What the step would save if this level had endless bandwidth."""
+    slack: float
+    """The share of its bandwidth that it can lose."""
+
+
+@dataclass(frozen=True)
+class Change:
+    where: str
+    """``RTL`` or ``cluster``."""
+    what: str
+    step_time_s: float
+    saving: float
+    fault: str = ""
+    """What is wrong today, if the change mends a fault and does not just buy more."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    limited_by: str
+    """``compute``, or a level."""
+    cause: str
+    burdens: list[Burden]
+    changes: list[Change]
+    """The best first."""
+
+
+def advise(chain: Chain, workload: Workload, layout: Layout) -> Advice:
+    machine = chain.machine
+
+    def step_on(other: Machine) -> float:
+        return float(replace(workload, machine=other).step(layout).total)
+
+    def burden(level: str) -> Burden:
+        kept, lost = 1.0, 0.0
+        for _ in range(7):
+            trial = (kept + lost) / 2
+            within = step_on(_scaled(machine, level, trial)) <= now * (1 + SLACK_TOLERANCE)
+            kept, lost = (trial, lost) if within else (kept, trial)
+        return Burden(level, max(now - step_on(_scaled(machine, level, _ENDLESS)), 0), 1 - kept)
+
+    now = step_on(machine)
+    burdens = [burden(level) for level in ("chip", "scale_up", *["scale_out"] * machine.has_network)]
+    tried = [(where, what, step_on(other), fault) for where, what, other, fault in _changes(chain)]
+    changes = [Change(where, what, time, 1 - time / now, fault) for where, what, time, fault in tried]
+    changes = sorted(
+        (change for change in changes if change.saving >= _WORTH_SAYING), key=lambda each: -each.saving
+    )
+
+    worst = max(burdens, key=lambda each: each.cost_s)
+    limited_by = worst.level if worst.cost_s > now - sum(each.cost_s for each in burdens) else "compute"
+    share = f"{LEVEL_NAMES[worst.level]} bandwidth costs {worst.cost_s / now:.0%} of the step"
+    lead = (
+        f"The GPUs' compute sets the pace; of the interconnect, {share}."
+        if limited_by == "compute"
+        else f"The {share}."
+    )
+    faults = [
+        f"{change.fault} That costs {change.saving:.1%} of the step." for change in changes if change.fault
+    ]
+    return Advice(limited_by, " ".join([lead, *faults]), burdens, changes)
+
+
+def _scaled(machine: Machine, level: str, factor: float) -> Machine:
+    if level == "chip":
+        return machine.but(fabric_gbs=machine.fabric_gbs * factor)
+    # The switch's factors come after every other bound on the level, so they scale all of it.
+    name = "up" if level == "scale_up" else "out"
+    measured = getattr(machine, name)
+    return machine.but(
+        **{
+            name: measured._replace(
+                permutation=measured.permutation * factor, uniform=measured.uniform * factor
+            )
+        }
+    )
+
+
+def _changes(chain: Chain) -> Iterator[tuple[str, str, Machine, str]]:
+    system, machine, network = chain.system, chain.machine, chain.machine.network
+    if machine.fabric_gbs < machine.gpu.memory_bandwidth:
+        fault = (
+            f"The {system.chip.fabric.kind} at chip.fabric delivers {machine.fabric_gbs:,.0f} GB/s, "
+            f"less than the memory's {machine.gpu.memory_bandwidth:,.0f}."
+        )
+        yield "RTL", "a chip.fabric that keeps up with the memory", _scaled(machine, "chip", _ENDLESS), fault
+    yield from _level_changes(chain, "scale_up", "up", machine.scale_up.link)
+    yield "cluster", "twice the scale-up bandwidth", machine.but(scale_up_gbs=2 * machine.scale_up_gbs), ""
+    if not machine.peer_to_peer:
+        fault = "Without peer-to-peer, traffic inside a node goes through host memory."
+        yield "cluster", "scale_up.peer_to_peer = true", machine.but(peer_to_peer=True), fault
+    if not machine.has_network:
+        return
+    yield from _level_changes(chain, "scale_out", "out", machine.scale_out.link)
+    yield "cluster", "NICs of twice the rate", machine.but(nic_gbs=2 * machine.nic_gbs), ""
+    if machine.scale_up.shape == "switch":
+        yield (
+            "cluster",
+            "a scale-up domain of twice the GPUs",
+            machine.but(domain_gpus=2 * machine.domain_gpus),
+            "",
+        )
+    mends = [
+        ({"routing": "adaptive"}, "ECMP hashes several flows onto one cable."),
+        ({"oversubscription": 1}, "The network is oversubscribed."),
+        ({"placement": "packed"}, "The ranks are scattered over the network."),
+        ({"failed_links": 0, "slow_links": 0}, "Some cables are down or slow."),
+    ]
+    for keys, fault in mends:
+        what = ", ".join(f"network.{key} = {value}" for key, value in keys.items())
+        yield "cluster", what, machine.but(network=network.replace(**keys, tiers=None)), fault
+    if network.topology != "fat_tree":
+        yield (
+            "cluster",
+            "network.topology = fat_tree",
+            machine.but(network=network.replace(topology="fat_tree", tiers=None)),
+            "",
+        )
+
+
+def _level_changes(
+    chain: Chain, level: str, field: str, link_name: str
+) -> Iterator[tuple[str, str, Machine, str]]:
+    measured, usual = getattr(chain.machine, field), default_efficiency(link_name)
+
+    def but(**changes: float) -> Machine:
+        return chain.machine.but(**{field: measured._replace(**changes)})
+
+    link = chain.links.get(level)
+    if link and link.credit_limited:
+        stalls = next(step.factor for step in link.budget.steps if step.name == "credit stalls")
+        fault = (
+            f"{level}.link.credits = {link.design.credits} is below the bandwidth-delay product of "
+            f"{link.credits_needed} packets, so the link waits for credits {1 - stalls:.0%} of the time."
+        )
+        yield (
+            "RTL",
+            f"{level}.link.credits = {link.credits_needed} or more",
+            but(link=measured.link / stalls),
+            fault,
+        )
+    elif link and measured.link < 0.97 * usual.link:
+        fault = f"{level}.link loses most to {link.budget.cause.name}: {link.budget.cause.why.rstrip('.')}."
+        yield "RTL", f"the default {level}.link", but(link=usual.link), fault
+    else:
+        yield (
+            "RTL",
+            f"half the {level}.link's overhead for each packet",
+            but(link=2 / (1 + 1 / measured.link)),
+            "",
+        )
+    if measured.uniform < 0.97 * usual.uniform or measured.permutation < 0.97 * usual.permutation:
+        fifo = getattr(chain.system, level).switch.queues == "fifo"
+        why = (
+            "its FIFO queues block at the head of the line"
+            if fifo
+            else "it has too few outputs, flits or iterations"
+        )
+        fault = f"{level}.switch accepts {measured.uniform:.0%} of mixed traffic: {why}."
+        what = f"{level}.switch.queues = voq" if fifo else f"the default {level}.switch"
+        yield "RTL", what, but(permutation=usual.permutation, uniform=usual.uniform), fault

@@ -1,0 +1,127 @@
+"""From RTL to a machine: each level's design is simulated under the traffic that it would carry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ...base.parallel import map_on_cores
+from ...models.cluster.machine import Efficiency, Machine, default_efficiency, recorded
+from ...models.measurement import Measurement
+from ...models.traffic import Pattern, Traffic
+from ...rtl.design import Design
+from ..system import FABRICS, LINKS, SWITCHES, Level, System, design_for
+
+if TYPE_CHECKING:
+    from ..link import LinkResult
+
+CURVE_LOADS = (0.05, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)
+"""As shares of the load at which a design saturates."""
+_CYCLES = 20_000
+
+
+@dataclass(frozen=True)
+class Switching:
+    """A fabric or a switch, at full load and on the way there."""
+
+    uniform: Measurement
+    permutation: Measurement | None
+    curve: list[Measurement]
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        return [self.uniform, *filter(None, [self.permutation]), *self.curve]
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The measured machine. A part that is ``None`` was not simulated: its default was recorded before."""
+
+    system: System
+    machine: Machine
+    fabric: Switching | None
+    links: dict[str, "LinkResult"]
+    """By level, ``scale_up`` or ``scale_out``, as are ``switches``."""
+    switches: dict[str, Switching]
+
+    @property
+    def measurements(self) -> list[tuple[str, Measurement]]:
+        """Each with the key of its design."""
+        parts = {"chip.fabric": self.fabric} | {f"{level}.link": link for level, link in self.links.items()}
+        parts |= {f"{level}.switch": switch for level, switch in self.switches.items()}
+        return [(key, each) for key, part in parts.items() if part for each in part.measurements]
+
+
+def measure_system(system: System, *, everything: bool = False) -> Chain:
+    """Simulates the designs that differ from the defaults, or ``everything``, with latency against load."""
+    machine = system.machine()
+    levels: dict[str, tuple[Level, str]] = {"scale_up": (system.scale_up, machine.scale_up.link)}
+    if machine.has_network:
+        levels["scale_out"] = system.scale_out, machine.scale_out.link
+
+    def unrecorded(design: Design, role: str, kinds: Any) -> bool:
+        usual = design_for(role, kinds)
+        return everything or _renamed(design, usual.name).model_dump() != usual.model_dump()
+
+    jobs: dict[str, Callable[[], Any]] = {}
+    for name, (level, stands_for) in levels.items():
+        link = level.link or (design_for("link", LINKS) if name == "scale_up" else None)
+        if link and (unrecorded(link, "link", LINKS) or link.model_fields_set - {"kind", "name", "credits"}):
+            jobs[f"{name}.link"] = partial(_link, link, stands_for)
+        if (name == "scale_out" or has_switch(machine)) and unrecorded(level.switch, "switch", SWITCHES):
+            # Under one name, levels with the same switch share a build.
+            jobs[f"{name}.switch"] = partial(
+                _switching, _renamed(level.switch, "system_switch"), True, everything
+            )
+    if unrecorded(system.chip.fabric, "fabric", FABRICS):
+        jobs["fabric"] = partial(_switching, system.chip.fabric, False, everything)
+    order = sorted(jobs, key=lambda key: key == "scale_out.switch")
+    done = dict(zip(order, map_on_cores(lambda key: jobs[key](), order), strict=True))
+
+    links, switches = (
+        {name: done[key] for name in levels if (key := f"{name}.{part}") in done}
+        for part in ("link", "switch")
+    )
+    fabric: Switching | None = done.get("fabric")
+    share = fabric.uniform.accepted if fabric else recorded()["fabric"]
+    measured = machine.but(
+        fabric_gbs=system.chip.peak_gbs(machine.gpu) * share,
+        up=_efficiency(machine.scale_up.link, links.get("scale_up"), switches.get("scale_up")),
+        out=_efficiency(machine.scale_out.link, links.get("scale_out"), switches.get("scale_out")),
+    )
+    return Chain(system, measured, fabric, links, switches)
+
+
+def has_switch(machine: Machine) -> bool:
+    """Whether traffic inside a domain crosses a switch; a root complex is one."""
+    return machine.scale_up.shape not in ("mesh", "cube_mesh")
+
+
+def _efficiency(link_name: str, link: "LinkResult | None", switch: Switching | None) -> Efficiency:
+    found = default_efficiency(link_name)
+    if switch and switch.permutation:
+        found = found._replace(permutation=switch.permutation.accepted, uniform=switch.uniform.accepted)
+    return found._replace(link=link.efficiency) if link else found
+
+
+def _renamed(design: Design, name: str) -> Design:
+    return design.model_copy(update={"name": name})
+
+
+def _link(design: Any, stands_for: str) -> "LinkResult":
+    from ..link import measure_link
+
+    return measure_link(design, stands_for)
+
+
+def _switching(design: Design, carries_rings: bool, with_curve: bool) -> Switching:
+    from ...tb.measure import measure
+
+    def at(pattern: Pattern, load: float) -> Measurement:
+        return measure(design, Traffic(pattern=pattern, load=load, cycles=_CYCLES))
+
+    # All-to-all and memory traffic mix their destinations; a ring is a permutation, sent without pause.
+    uniform = at("uniform", 1)
+    ring = Traffic(pattern="neighbor", load=1, cycles=_CYCLES, process="periodic")
+    curve = [at("uniform", round(share * uniform.accepted, 4) or 1e-4) for share in CURVE_LOADS * with_curve]
+    return Switching(uniform, measure(design, ring) if carries_rings else None, curve)

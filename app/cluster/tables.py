@@ -1,0 +1,231 @@
+"""Predicting each row of a table of measurements, and fitting the model's constants to one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...base import progress
+from ...base.errors import InputError, suggest
+from ...base.files import write_whole
+from ...base.schema import normal_key
+from ...base.sources import Source
+from ...models.cluster import fitting
+from ...models.cluster.arrays import Values
+from ...models.cluster.collective_rows import CollectiveRows
+from ...models.cluster.constants import Constants, calibrated, calibration_text, definitions, unfitted
+from ...models.cluster.fitting import Errors
+from ...models.cluster.health import LARGE_BYTES
+from ...models.cluster.serving_rows import ServingRows
+from ...models.cluster.tables import Row, Table, read_table
+from ...models.cluster.training_rows import TrainingRows
+
+# In the order of fitting: training and serving rest on the collectives.
+_KINDS = {kind.model: kind.needs for kind in (CollectiveRows, TrainingRows, ServingRows)}
+MAX_FOLDS = 100
+
+
+class Measured:
+    """A table, its model, and whatever measured times it has."""
+
+    def __init__(self, table: Table, k: Constants) -> None:
+        self.table = table
+        if table.kind == "training":
+            self.rows = TrainingRows(table.rows, k)
+        else:
+            self.rows = (CollectiveRows if table.kind == "collectives" else ServingRows)(table.rows)
+        self.times = np.array(
+            [[_time(row, column) for column in self.rows.measured_columns] for row in table.rows]
+        )
+
+    def column(self, name: str) -> Values:
+        return np.array([row.text(name) for row in self.table.rows])
+
+    def errors(self, predicted: Values, among: Values = True) -> dict[str, Errors]:
+        """By class of row; a row whose prediction is NaN is left out."""
+        found = {}
+        for label, (rows, column) in self._classes().items():
+            chosen = rows & among & np.isfinite(predicted[:, column])
+            found[label] = fitting.errors(predicted[chosen, column], self.times[chosen, column])
+        return {label: errors for label, errors in found.items() if errors.rows}
+
+    def fit(self, start: Constants) -> Constants:
+        return fitting.fit(self.rows.predict, self._targets(), self._weights(), self.names, start)
+
+    def leave_out(self, start: Constants, folds: Sequence[Values]) -> Values:
+        return fitting.leave_out(
+            self.rows.predict, self._targets(), self._weights(), self.names, start, folds
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return fitting.names_of(self.table.kind)
+
+    def _classes(self) -> dict[str, tuple[Values, int]]:
+        if isinstance(self.rows, TrainingRows):
+            sparse = self.rows.jobs.shape.experts > 0
+            return {"dense training step": (~sparse, 0), "mixture-of-experts training step": (sparse, 0)}
+        if isinstance(self.rows, ServingRows):
+            return {"time to first token": (True, 0), "time for each token": (True, 1)}
+        large = self.rows.sizes >= LARGE_BYTES
+        direct = np.isin(self.rows.operations, ["alltoall", "sendrecv"])
+        return {
+            "ring collectives, 16 MiB and up": (large & ~direct, 0),
+            "ring collectives, all sizes": (~direct, 0),
+            "all-to-all and send/receive, 16 MiB and up": (large & direct, 0),
+        }
+
+    def _targets(self) -> Values:
+        """A run that gives only its TFLOP/s informs the fit, but is too loosely defined to judge it."""
+        if not isinstance(self.rows, TrainingRows):
+            return self.times
+        return np.where(self.times > 0, self.times, self.rows.steps_from_flops(self.table.rows)[:, None])
+
+    def _weights(self) -> Values:
+        weights = fitting.balanced([row.text("origin") or row.text("set") for row in self.table.rows])
+        # Large transfers set a training step, and small ones say more of the launcher than of the links.
+        return (
+            weights * np.where(self.rows.sizes >= LARGE_BYTES, 1.5, 0.6)
+            if isinstance(self.rows, CollectiveRows)
+            else weights
+        )
+
+
+@dataclass(frozen=True)
+class Prediction:
+    kind: str
+    columns: dict[str, list[float]]
+    errors: dict[str, Errors]
+    output: Path | None
+    warnings: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "rows": len(next(iter(self.columns.values()))),
+            "columns": list(self.columns),
+            "errors_percent": _errors_json(self.errors),
+            "output": self.output and str(self.output),
+            "warnings": self.warnings,
+        }
+
+
+@dataclass(frozen=True)
+class Fit:
+    constants: dict[str, float]
+    errors: dict[str, Errors]
+    left_out_errors: dict[str, Errors]
+    output: Path | None
+    warnings: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "constants": self.constants,
+            "errors_percent": _errors_json(self.errors),
+            "left_out_errors_percent": _errors_json(self.left_out_errors),
+            "output": self.output and str(self.output),
+            "warnings": self.warnings,
+        }
+
+
+def read(path: Source) -> Table:
+    return read_table(Path(path).expanduser(), _KINDS)
+
+
+def predict(table: Source, output: Source | None = None, *, calibration: Source | None = None) -> Prediction:
+    """The model's time for each row of a table of collectives, training runs or serving benchmarks."""
+    k = calibrated(calibration and Path(calibration))
+    measured = Measured(read(table), k)
+    predicted = measured.rows.predict(k)
+    columns = dict(zip(measured.rows.predicted_columns, predicted.T.tolist(), strict=True))
+    path = _written(output, measured.table.with_columns(columns))
+    return Prediction(
+        measured.table.kind, columns, measured.errors(predicted), path, sorted(measured.rows.notes)
+    )
+
+
+def fit(
+    tables: Sequence[Source],
+    output: Source | None = None,
+    *,
+    from_scratch: bool = False,
+    leave_out: str | None = None,
+) -> Fit:
+    """Fits the constants to ``tables``, starting from those that ship, or ``from_scratch`` from guesses.
+
+    ``leave_out`` names a column: the rows with each of its values are also predicted by a fit to the others.
+    """
+    if output and Path(output).expanduser().resolve() in [
+        Path(table).expanduser().resolve() for table in tables
+    ]:
+        raise InputError(
+            "this is one of the tables; name another file for the calibration", key="-o", file=output
+        )
+    k = unfitted() if from_scratch else calibrated(None)
+    found = [(read(path), path) for path in tables]
+    constants: dict[str, float] = {}
+    errors, left_out, warnings = {}, {}, []
+    for kind in _KINDS:
+        if not (parts := [(table, path) for table, path in found if table.kind == kind]):
+            continue
+        measured = Measured(Table(kind, [], [], [row for table, _ in parts for row in table.rows], ","), k)
+        if not measured.times.any():
+            raise InputError(
+                "holds no measured time to fit to", key=measured.rows.measured_columns[0], file=parts[0][1]
+            )
+        with progress.task(f"Fitting the constants of {kind}"):
+            if leave_out:
+                left_out |= measured.errors(measured.leave_out(k, _folds(measured, leave_out, parts[0][1])))
+            k = measured.fit(k)
+        constants |= {name: k[name] for name in measured.names}
+        errors |= measured.errors(measured.rows.predict(k))
+        warnings += sorted(measured.rows.notes)
+    if leave_out and not from_scratch:
+        warnings.append(
+            "Each fit began from the constants that ship; for public rows that those saw, add --from-scratch."
+        )
+    warnings += [
+        f"{name} is at its bound of {value:g}: the rows are faster or slower than their hardware allows."
+        for name, value in constants.items()
+        if not from_scratch and value >= 0.9999 * definitions()[name].high > calibrated(None)[name] * 1.02
+    ]
+    path = _written(output, calibration_text(constants, ", ".join(Path(table).name for table in tables)))
+    return Fit(constants, errors, left_out, path, warnings)
+
+
+def _folds(measured: Measured, column: str, file: Source) -> list[Values]:
+    columns = measured.table.rows[0].cells
+    if normal_key(column) not in columns:
+        raise InputError(
+            f"has no column {column!r}; {suggest(column, columns)}", key="--leave-out", file=file
+        )
+    values = measured.column(normal_key(column))
+    if not 2 <= len(set(values)) <= MAX_FOLDS:
+        problem = (
+            f"{column!r} has {len(set(values))} values; "
+            f"name a column with 2 to {MAX_FOLDS}, such as the source"
+        )
+        raise InputError(problem, key="--leave-out", file=file)
+    return [values == value for value in np.unique(values)]
+
+
+def _time(row: Row, column: str) -> float:
+    """0 where the cell holds no time: a prediction never depends on it."""
+    try:
+        return row.number(column, 0)
+    except InputError:
+        return 0
+
+
+def _written(output: Source | None, text: str) -> Path | None:
+    if output is None:
+        return None
+    path = Path(output).expanduser().absolute()
+    write_whole(path, text)
+    return path
+
+
+def _errors_json(errors: dict[str, Errors]) -> dict[str, Any]:
+    return {label: each._asdict() for label, each in errors.items()}

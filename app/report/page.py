@@ -1,0 +1,152 @@
+"""The report of a run: one HTML file that needs nothing else."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ...base.errors import InputError
+from ...base.units import format_time
+from ...models.cluster import networks
+from ...models.cluster.catalogue import LIBRARIES
+from ...models.cluster.collectives import bus_factor, time_s
+from ...models.cluster.constants import Constants
+from ...models.cluster.groups import place
+from ...models.cluster.kernels import USABLE_MEMORY
+from ...models.cluster.machine import Machine, obstacle
+from ...models.cluster.money import bill
+from ...models.cluster.networks import FatTree, Network, Pattern, Topology, contention
+from ...models.cluster.step import PART_NAMES
+from ..cluster.chain import Chain, Switching
+from ..cluster.levels import LEVEL_NAMES, RING_BYTES
+from ..cluster.questions import collective_on, plan_on, serve_on
+from .charts import Chart, Series, Style, data_url
+
+if TYPE_CHECKING:
+    from ..rollup import Run
+
+_OPERATIONS = ("all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast", "sendrecv")
+# Past this a drawing is a blur, so a smaller network of the same kind is drawn.
+_MOST_DRAWN_CABLES = 2_500
+_DRAWN_NODES = {"fat_tree": 32, "dragonfly": 36, "dragonfly_plus": 40, "ring": 24}
+
+
+def render(run: "Run") -> str:
+    chain, k = run.chain, run.step.workload.k
+    machine = chain.machine
+    spans = sorted({min(machine.domain_gpus, machine.gpus), machine.gpus} - {1})
+    try:
+        service, no_service = serve_on(chain), ""
+    except InputError as error:
+        service, no_service = None, str(error)
+
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
+    )
+    templates.filters |= {"time": format_time, "figure": _figure, "percent": "{:.1%}".format, "usd": _usd}
+    return templates.get_template("report.html.jinja").render(
+        run=run,
+        system=chain.system,
+        machine=machine,
+        step=run.step,
+        level_names=LEVEL_NAMES,
+        part_names=PART_NAMES,
+        usable_memory=USABLE_MEMORY * machine.gpu.memory,
+        latency_charts=_images(_latency_charts(chain)),
+        collective_charts=_images(_collective_chart(machine, k, ranks) for ranks in spans),
+        collectives=[
+            collective_on(chain, each, RING_BYTES, ranks) for ranks in spans for each in _OPERATIONS
+        ],
+        drawings=_images([_drawing(machine.topology)] if machine.has_network else []),
+        topologies=list(_topologies(chain)) if machine.has_network else [],
+        libraries=[(library, obstacle(library, machine, chain.system.cluster.os)) for library in LIBRARIES],
+        plans=plan_on(chain, top=5),
+        service=service,
+        no_service=no_service,
+    )
+
+
+def _images(charts: Iterable[Chart]) -> list[tuple[str, str]]:
+    return [(chart.title, data_url(chart)) for chart in charts]
+
+
+def _latency_charts(chain: Chain) -> Iterator[Chart]:
+    parts: dict[str, Switching | None] = {"chip.fabric": chain.fabric}
+    parts |= {f"{level}.switch": switch for level, switch in chain.switches.items()}
+    series = []
+    for key, part in parts.items():
+        points = [
+            (each.accepted, each.latency_mean) for each in (part.curve if part else []) if each.latency_mean
+        ]
+        if points:
+            series.append(_series(key, points, "marked"))
+    for title, prefix in (("On-chip fabric", "chip"), ("Switches", "scale")):
+        if chosen := [each for each in series if each.label.startswith(prefix)]:
+            yield Chart(
+                f"{title}: uniform traffic", "load, flits a cycle a port", "mean latency, cycles", chosen
+            )
+
+
+def _collective_chart(machine: Machine, k: Constants, ranks: int) -> Chart:
+    sizes, group = 2.0 ** np.arange(10, 35), place(machine, k, ranks)
+    rates = {
+        each: sizes * bus_factor(each, ranks) / time_s(each, sizes, group, k) / 1e9 for each in _OPERATIONS
+    }
+    series = [
+        Series(each, sizes.tolist(), gbs.round(2).tolist())
+        for each, gbs in rates.items()
+        if each != "reduce_scatter"
+    ]
+    return Chart(f"Collectives on {ranks:,} GPUs", "size", "bus bandwidth, GB/s", series, "bytes")
+
+
+def _drawing(topology: Topology) -> Chart:
+    title = "The switches, and the cables between them"
+    if topology.switch_cables > _MOST_DRAWN_CABLES:
+        kind = topology.network.topology
+        nodes = 16 if isinstance(topology, FatTree) and topology.tiers < 3 else _DRAWN_NODES.get(kind, 64)
+        topology = networks.build(Network(topology=kind, radix=8), nodes, nics=2)
+        title = f"A small network of the same kind: {topology.switches} switches"
+    cables = {(near, far) for near, far in topology.wiring() if near[0] != "nic"}
+    switches = sorted({topology.position(end) for cable in cables for end in cable}) or [(0, 0)]
+    gap = (math.nan, math.nan)
+    wires = [
+        point
+        for near, far in sorted(cables)
+        for point in (topology.position(near), topology.position(far), gap)
+    ]
+    return Chart(title, "", "", [_series("", wires, "wires"), _series("", switches, "points")], "none")
+
+
+def _series(label: str, points: Sequence[tuple[float, float]], style: Style) -> Series:
+    return Series(label, [x for x, _ in points], [y for _, y in points], style)
+
+
+def _topologies(chain: Chain) -> Iterator[dict[str, Any]]:
+    """The system's network, and each other kind that could join its nodes."""
+    own = chain.machine.network
+    for name in sorted(networks.TOPOLOGIES, key=lambda name: name != own.topology):
+        machine = (
+            chain.machine if name == own.topology else chain.machine.but(network=own.replace(topology=name))
+        )
+        try:
+            topology = machine.topology
+        except InputError:
+            continue
+        patterns = (Pattern("ring", machine.nodes), Pattern("alltoall", machine.nodes))
+        yield {
+            "topology": topology,
+            "shares": [contention(topology, each, adaptive=machine.adaptive).share for each in patterns],
+            "usd": sum(item.usd for item in bill(machine, chain.system.prices).items if item.network),
+        }
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _usd(value: float) -> str:
+    return f"${value:,.0f}" if value >= 100 or value % 1 == 0 else f"${value:.3g}"

@@ -1,0 +1,1 @@
+"""Clusters: nodes, networks, collectives, training, serving and money. No simulator runs here."""

@@ -1,0 +1,165 @@
+"""The catalogues of GPUs, interconnects, servers, libraries and frameworks, read from ``data/``."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import Field
+
+from ...base.errors import InputError, suggest
+from ...base.schema import Bytes, GBPerSecond, Schema
+
+DATA = Path(__file__).parent / "data"
+
+Zero = Literal["none", "zero1", "zero2", "zero3", "fsdp"]
+Recompute = Literal["none", "selective", "full"]
+
+
+class Entry(Schema):
+    """One item of a catalogue."""
+
+    name: str = "custom"
+    aliases: tuple[str, ...] = ()
+
+
+class Gpu(Entry):
+    vendor: Literal["nvidia", "amd", "intel"] = "nvidia"
+    bf16_tflops: float = Field(ge=0.1, le=1e6)
+    fp8_tflops: float = Field(0, ge=0, le=1e6)
+    fp4_tflops: float = Field(0, ge=0, le=1e6)
+    exp_tops: float = Field(4, ge=0.01, le=1e4)
+    memory: Bytes = Field(gt=0, le=1 << 50)
+    memory_bandwidth: GBPerSecond = Field(ge=1, le=1e7)
+    power_w: float = Field(ge=1, le=1e5)
+    host_link: str = "pcie5-x16"
+    scale_up: str = "pcie5_x16"
+
+    def peak_flops(self, bits: int) -> float:
+        """FLOP/s in the narrowest format that the GPU has and that holds ``bits``."""
+        formats = ((4, self.fp4_tflops), (8, self.fp8_tflops))
+        return 1e12 * next((peak for width, peak in formats if peak and bits <= width), self.bf16_tflops)
+
+
+class ScaleUp(Entry):
+    """How the GPUs of one domain are joined."""
+
+    link: str
+    shape: Literal["switch", "mesh", "cube_mesh", "pcie", "pcie_switch"]
+    family: str
+    gpus: int
+    """The most GPUs in a domain."""
+    bandwidth: GBPerSecond | None = None
+    """For one GPU, where it is not the link catalogue's."""
+    reduces: bool = False
+    spans_nodes: bool = False
+    nics_behind_cpu: bool = False
+    """The board has no PCIe switch, so a GPU reaches its NIC through the root complex."""
+
+    @property
+    def medium(self) -> str:
+        return re.split(r"[\d_]", self.name)[0]
+
+
+class ScaleOut(Entry):
+    """How domains are joined."""
+
+    link: str
+    medium: Literal["infiniband", "roce", "ethernet"]
+    family: Literal["infiniband", "roce", "slingshot", "cloud", "tcp"]
+    nic_rate: GBPerSecond
+    radix: int
+    routing: Literal["adaptive", "ecmp"] = "adaptive"
+    reduces: bool = False
+
+
+class Node(Entry):
+    gpu: str
+    gpus: int
+    scale_up: str
+    scale_out: str
+    nics: int
+
+
+class Library(Entry):
+    vendors: tuple[str, ...]
+    systems: tuple[str, ...]
+    links: tuple[str, ...]
+    algorithms: tuple[str, ...]
+    latency: str
+    pace: float = 1
+    fitted: bool = False
+
+
+class Framework(Entry):
+    efficiency: str
+    zero: Zero = "none"
+    recompute: Recompute = "none"
+    attention: Literal["unfused", "portable", "tuned"] = "tuned"
+    """``portable`` is FlashAttention in Triton or CUDA; ``tuned`` is the vendor's, written for each GPU."""
+    sequence_parallel: bool = True
+    overlaps_tp: bool = True
+    overlaps_dp: bool = True
+    gradient_bytes: int = 4
+
+
+Item = TypeVar("Item", bound=Entry)
+
+
+class Catalogue(Generic[Item]):
+    """Entries by name or alias, however the name is cased or punctuated."""
+
+    def __init__(self, what: str, entry: type[Item], file: str, section: str = "") -> None:
+        self._what, self._entry, self._file, self._section = what, entry, file, section
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._entries)
+
+    def __getitem__(self, name: str) -> Item:
+        return self.named(name, key="")
+
+    def named(self, name: str, *, key: str) -> Item:
+        """The entry called ``name``; the error blames ``key``."""
+        if found := self.find(name):
+            return found
+        mend = suggest(name, (entry.name for entry in self))
+        raise InputError(f"no {self._what} is called {name!r}; {mend}", key=key)
+
+    def find(self, name: str) -> Item | None:
+        return self._by_name.get(squeeze(name))
+
+    def within(self, text: str) -> Item | None:
+        """The entry with the longest name that is a run of words in ``text``: ``NVIDIA H100 80GB HBM3``."""
+        words = re.findall(r"[a-z0-9+]+", text.lower())[:20]
+        runs = ("".join(words[i:j]) for i in range(len(words)) for j in range(i + 1, len(words) + 1))
+        return self._by_name.get(max((run for run in runs if run in self._by_name), key=len, default=""))
+
+    @cached_property
+    def _entries(self) -> list[Item]:
+        tables = read_data(self._file)
+        tables = tables[self._section] if self._section else tables
+        return [self._entry.parse({"name": name} | table, file=self._file) for name, table in tables.items()]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Item]:
+        return {squeeze(name): entry for entry in self for name in (entry.name, *entry.aliases)}
+
+
+@cache
+def read_data(file: str) -> dict[str, Any]:
+    return tomllib.loads((DATA / file).read_text(encoding="utf-8"))
+
+
+def squeeze(name: str) -> str:
+    """``H100 SXM`` and ``h100_sxm`` are one name."""
+    return re.sub(r"[^a-z0-9+]", "", name.lower())
+
+
+GPUS = Catalogue("GPU", Gpu, "gpus.toml")
+SCALE_UPS = Catalogue("scale-up interconnect", ScaleUp, "interconnects.toml", "scale_up")
+SCALE_OUTS = Catalogue("scale-out interconnect", ScaleOut, "interconnects.toml", "scale_out")
+NODES = Catalogue("node", Node, "nodes.toml")
+LIBRARIES = Catalogue("collective library", Library, "libraries.toml")
+FRAMEWORKS = Catalogue("framework", Framework, "frameworks.toml")

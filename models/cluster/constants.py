@@ -1,0 +1,86 @@
+"""The fitted constants, and the calibration files in which users keep their own."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ...base.errors import InputError, suggest
+from ...base.files import read_text
+from .catalogue import DATA, read_data
+
+FORMAT = 1
+
+
+class Constant(NamedTuple):
+    start: float
+    low: float
+    high: float
+    meaning: str
+    model: str
+
+
+@cache
+def definitions() -> dict[str, Constant]:
+    models = read_data("constants.toml")
+    return {name: Constant(*row, model=model) for model, rows in models.items() for name, row in rows.items()}
+
+
+class Constants(Mapping[str, float]):
+    """A value for every constant; ``constants | {...}`` changes some."""
+
+    def __init__(self, values: Mapping[str, float]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, name: str) -> float:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __or__(self, changes: Mapping[str, float]) -> "Constants":
+        return Constants(self._values | dict(changes))
+
+
+@cache
+def unfitted() -> Constants:
+    return Constants({name: constant.start for name, constant in definitions().items()})
+
+
+@cache
+def fitted() -> Constants:
+    """The constants that ship, fitted to public measurements."""
+    return unfitted() | read_calibration(DATA / "fitted.json")
+
+
+def calibrated(path: Path | str | None) -> Constants:
+    return fitted() | read_calibration(Path(path).expanduser()) if path else fitted()
+
+
+def read_calibration(path: Path) -> dict[str, float]:
+    mend = "make one with `busloom fit` or `busloom check --save`"
+    text = read_text(path, max_bytes=1 << 20)
+    try:
+        record = json.loads(text)
+        version, values = int(record["busloom_calibration"]), dict(record["constants"])
+    except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
+        raise InputError(f"not a calibration; {mend}", file=path) from None
+    if version > FORMAT:
+        raise InputError(f"its format, {version}, is from a later busloom; upgrade", file=path)
+    for name, value in values.items():
+        if not (constant := definitions().get(name)):
+            raise InputError(f"unknown constant; {suggest(str(name), definitions())}", key=name, file=path)
+        if not isinstance(value, int | float) or not constant.low <= value <= constant.high:
+            problem = f"must be from {constant.low} to {constant.high}, not {value!r}"
+            raise InputError(problem, key=name, file=path)
+    return values
+
+
+def calibration_text(values: Mapping[str, float], fitted_to: str) -> str:
+    rounded = {name: float(f"{value:.4g}") for name, value in values.items()}
+    record = {"busloom_calibration": FORMAT, "fitted_to": fitted_to, "constants": rounded}
+    return json.dumps(record, indent=2) + "\n"

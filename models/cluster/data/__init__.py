@@ -1,0 +1,1 @@
+"""The catalogues of hardware, models, libraries and prices, and the fitted constants."""

@@ -1,0 +1,93 @@
+"""One layout's training step, checked and explained."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .arrays import Values, take
+from .constants import Constants
+from .jobs import Job, Layout, Training, framework_of, groups_of, job_of
+from .kernels import Memory, kernels, memory, model_flops
+from .machine import Machine
+from .step import Step, step, traffic
+from .transformer import Transformer
+
+
+@dataclass(frozen=True)
+class Workload:
+    """All that a step's time depends on, but for its layout."""
+
+    machine: Machine
+    model: Transformer
+    training: Training
+    k: Constants
+
+    @property
+    def efficiency(self) -> float:
+        return self.k[framework_of(self.training).efficiency]
+
+    def job(self, layout: Layout) -> Job:
+        return job_of(self.machine, self.model, self.training, layout)
+
+    def step(self, layout: Layout) -> Step:
+        job = self.job(layout)
+        wire = traffic(job, groups_of(self.machine, self.k, layout), self.k)
+        return Step(*np.broadcast_arrays(*step(job, wire, self.k, self.efficiency)))
+
+    def estimate(self, layout: Layout) -> "Estimate":
+        job = self.job(layout)
+        parts = Step(*map(float, self.step(layout)))
+        tokens = self.training.global_batch * self.training.seq
+        flops = float(model_flops(job)) / job.gpus / parts.total
+        return Estimate(
+            layout=layout,
+            parts=parts,
+            memory=Memory(*map(float, memory(job))),
+            tokens_per_s=tokens / parts.total,
+            tflops_per_gpu=flops / 1e12,
+            utilisation=flops / job.chip.flops,
+            scaling_efficiency=min(self._alone_s(job) / job.gpus / parts.total, 1),
+        )
+
+    def _alone_s(self, job: Job) -> float:
+        """The step on one GPU with endless memory, in micro-batches of the same size."""
+        layout = job.layout._replace(tp=1, pp=1, dp=1, cp=1, interleave=1)
+        alone = job._replace(layout=layout)
+        kernel = kernels(alone, self.k, self.efficiency)
+        return float(alone.micro_batches * (job.shape.layers * kernel.layer + kernel.head))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    layout: Layout
+    parts: Step
+    memory: Memory
+    tokens_per_s: float
+    tflops_per_gpu: float
+    utilisation: float
+    """Model FLOP/s over the peak of the job's precision."""
+    scaling_efficiency: float
+    """Throughput for each GPU, against one GPU that needs no other."""
+
+    @property
+    def step_time_s(self) -> float:
+        return self.parts.total
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "step_time_s": self.step_time_s,
+            **self.layout.to_json(),
+            "parts_s": self.parts._asdict(),
+            "tokens_per_s": self.tokens_per_s,
+            "tflops_per_gpu": self.tflops_per_gpu,
+            "utilisation": self.utilisation,
+            "scaling_efficiency": self.scaling_efficiency,
+            "memory_gb": {name: size / 1e9 for name, size in self.memory._asdict().items()}
+            | {"total": self.memory.total / 1e9},
+        }
+
+
+def one(layouts: Layout, index: Values) -> Layout:
+    """One of an array of layouts, as plain numbers."""
+    return Layout(*map(int, take(layouts, index)))

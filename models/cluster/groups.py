@@ -1,0 +1,165 @@
+"""A group of ranks on a machine, reduced to the bandwidths and latencies that its collectives meet.
+
+Here the chain multiplies: datasheet rate × measured link × measured switch × fitted library factor.
+"""
+
+import math
+from typing import NamedTuple
+
+from .arrays import Values
+from .constants import Constants
+from .machine import Machine, wire
+from .networks import Pattern, contention
+
+# A DGX-1's two quads share six links, so they pass 6/8 of a GPU's six links each way; all-to-all sends
+# twice a GPU's buffer that way, where a switch would carry 7/8 of it.
+_CUBE_MESH_ALLTOALL = 7 / 16
+_NO_PATH = 1e-30
+
+
+class Group(NamedTuple):
+    """Rates are bytes a second; ``up`` is inside a scale-up domain, and ``out`` between domains."""
+
+    ranks: Values
+    local: Values
+    """Ranks in one domain."""
+    domains: Values
+    up_ring: Values
+    up_alltoall: Values
+    up_pair: Values
+    up_reduce: Values
+    """With reduction in the switch."""
+    copy: Values
+    """Of a rank's own share, inside the GPU."""
+    out_ring: Values
+    """Of all the group's NICs in one domain."""
+    out_alltoall: Values
+    """Of one rank."""
+    out_pair: Values
+    hop_ratio: Values
+    """The time for a chunk to cross a link inside a domain, against one between domains."""
+    up_pace: Values
+    out_hop_s: Values
+    out_flush: Values
+    on_pcie: Values
+    has_ll128: Values
+    launch_s: Values
+    has_tree: Values
+    has_halving_doubling: Values
+    has_hierarchical: Values
+    has_nvls: Values
+    has_sharp: Values
+
+
+def place(machine: Machine, k: Constants, ranks: int, stride: int = 1) -> Group:
+    """``ranks`` ranks that lie ``stride`` GPUs apart, while every other such group communicates too."""
+    span = min(ranks * stride, machine.gpus)
+    domains = min(-(-span // machine.domain_gpus), ranks)
+    local = -(-ranks // domains)
+    library, kind = machine.library, machine.scale_up
+    up_ring, up_alltoall, up_pair = _scale_up_gbs(machine, k, local, domains)
+    out_ring, out_alltoall, out_pair = _scale_out_gbs(machine, k, ranks, stride) if domains > 1 else (1, 1, 1)
+    out_family = machine.scale_out.family if machine.scale_out.medium in library.links else "tcp"
+    nvls = kind.reduces and machine.nvls and local > 2 and "nvls" in library.algorithms
+    up_reduce = up_ring * (k["nvls_efficiency"] if nvls else _NO_PATH)
+    if local > 1 and span > machine.gpus_per_node and kind.shape == "switch":
+        up_ring *= k["channel_share"]
+        up_reduce *= k["channel_share"] if local > machine.gpus_per_node else 1
+    elif local > 1 and domains > 1 and kind.shape in ("mesh", "cube_mesh"):
+        # Each ring leaves the node at another GPU, which spares that GPU's direct links for the other rings.
+        up_ring *= local / (local - 1)
+    return Group(
+        ranks=ranks,
+        local=local,
+        domains=domains,
+        up_ring=up_ring * 1e9,
+        up_alltoall=up_alltoall * 1e9,
+        up_pair=up_pair * 1e9,
+        up_reduce=up_reduce * 1e9,
+        copy=min(machine.scale_up_gbs / max(k["local_copy"], 1e-6), machine.memory_gbs / 2) * 1e9,
+        out_ring=out_ring * 1e9 * local,
+        out_alltoall=out_alltoall * 1e9,
+        out_pair=out_pair * 1e9,
+        hop_ratio=min(machine.scale_out.nic_rate / wire(kind.link).raw_gbs, 1) if domains > 1 else 1,
+        up_pace=k[f"{kind.family}_pace"] * library.pace,
+        out_hop_s=k[f"{out_family}_hop_us"] * 1e-6 * library.pace,
+        out_flush=k["verbs_flush" if out_family in ("infiniband", "roce") else "plugin_flush"],
+        on_pcie=kind.family == "pcie",
+        # LL128 needs 128-byte stores to arrive whole, which a root complex does not promise.
+        has_ll128=kind.family != "pcie" and not (kind.nics_behind_cpu and domains > 1),
+        launch_s=k["launch_us"]
+        * 1e-6
+        * (min(local, machine.gpus_per_node) - 1)
+        * (machine.launch == "single"),
+        has_tree="tree" in library.algorithms,
+        has_halving_doubling="halving_doubling" in library.algorithms,
+        has_hierarchical="hierarchical" in library.algorithms,
+        has_nvls=nvls,
+        has_sharp=machine.scale_out.reduces and domains > 1 and "sharp" in library.algorithms,
+    )
+
+
+def _scale_up_gbs(machine: Machine, k: Constants, local: int, domains: int) -> tuple[float, float, float]:
+    """One GPU's rate in a ring, in an all-to-all, and to one peer."""
+    kind, measured = machine.scale_up, machine.up
+    if local == 1:
+        return (machine.memory_gbs,) * 3
+    links = min(machine.scale_up_gbs * measured.link, machine.fabric_gbs) * k[f"{kind.family}_efficiency"]
+    ring, alltoall, pair = (
+        links * measured.permutation,
+        links * measured.uniform,
+        links * measured.permutation,
+    )
+    if local == 2:
+        alltoall = ring
+    if kind.shape == "mesh":
+        pair = ring / (kind.gpus - 1)
+        ring = alltoall = pair * min(local - 1, kind.gpus - 1)
+    elif kind.shape == "cube_mesh":
+        # Four GPUs use four of their six links; two share one or two.
+        ring, pair = ring * min(1.5 * (local - 1) / (kind.gpus - 1), 1), ring / 6
+        alltoall = min(ring, 6 * pair * _CUBE_MESH_ALLTOALL)
+    elif kind.shape == "pcie" and local > 2:
+        ring = pair = min(links, k["root_complex_gbs"]) * measured.permutation
+        alltoall = (
+            min(links, k["root_complex_gbs"] * (k["root_complex_mixing"] if local > 4 else 1))
+            * measured.uniform
+        )
+    rates = ring, alltoall * k["alltoall_efficiency"], pair
+    if not machine.peer_to_peer or kind.medium not in machine.library.links:
+        # Through host memory, each byte is written there and read again.
+        host = wire(machine.gpu.host_link).effective_gbs * k["pcie_efficiency"]
+        staged = min(host, k["root_complex_gbs"]) / 2 * measured.permutation
+        return min(rates[0], staged), min(rates[1], staged), min(rates[2], staged)
+    return rates
+
+
+def _scale_out_gbs(machine: Machine, k: Constants, ranks: int, stride: int) -> tuple[float, float, float]:
+    """One GPU's share of the NICs in a ring and in an all-to-all, and its rate to one peer."""
+    measured = machine.out
+    nic = machine.nic_gbs * measured.link * k["nic_efficiency"]
+    nics_a_gpu = machine.nics_per_node / machine.gpus_per_node
+    host = wire(machine.gpu.host_link).effective_gbs
+    mixing = k["alltoall_efficiency"]
+    if machine.scale_up.nics_behind_cpu or machine.scale_up.shape == "pcie":
+        host = min(host * k["pcie_efficiency"], k["root_complex_gbs"])
+        mixing *= k["root_complex_mixing"] if nics_a_gpu < 1 else 1
+    if machine.scale_out.family == "tcp" or machine.scale_out.medium not in machine.library.links:
+        nic = min(nic, k["tcp_gbs"] / machine.nics_per_node)
+    # Fewer NICs than GPUs: the GPU beside each NIC forwards for the others.
+    reach = min(nic * max(nics_a_gpu, 1), host, machine.fabric_gbs)
+    share = reach * min(nics_a_gpu, 1)
+
+    node_stride = max(stride // machine.gpus_per_node, 1)
+    members = min(math.ceil(ranks * stride / machine.gpus_per_node / node_stride), machine.nodes)
+    ring, alltoall = (
+        contention(machine.topology, Pattern(kind, members, node_stride), adaptive=machine.adaptive).share
+        for kind in ("ring", "alltoall")
+    )
+    switch = measured.uniform if members > 2 else measured.permutation
+    one_flow = reach if stride < machine.gpus_per_node else share
+    return (
+        share * ring * measured.permutation,
+        share * alltoall * switch * mixing,
+        min(one_flow * ring * measured.permutation, k["pair_gbs"]),
+    )

@@ -1,0 +1,173 @@
+"""Whether a timed sweep is what its hardware should give, and if not, which level is to blame."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from . import fitting
+from .arrays import Values
+from .catalogue import GPUS, NODES, SCALE_OUTS, SCALE_UPS
+from .collectives import OPERATIONS, time_s
+from .constants import Constants
+from .groups import place
+from .logs import Log, Sweep
+from .machine import Machine, assemble
+
+LARGE_BYTES = 16 << 20
+# A sweep passes at these shares of the predicted bandwidth. Healthy clusters differ more in point-to-point
+# traffic than in rings, and far more in latency.
+PASS_SHARE, PASS_SHARE_DIRECT, PASS_SHARE_SMALL = 0.65, 0.5, 0.25
+# Bandwidth that falls below this share of its peak, as sizes grow, has collapsed.
+COLLAPSE_SHARE = 0.5
+# Sockets carry more when there are more of them, as in an all-to-all.
+_TCP_SPREAD = 2.5
+_TCP = (
+    "the library fell back to TCP; check that its network plug-in loads and that the RDMA devices are visible"
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sweep: Sweep
+    machine: Machine
+    predicted_us: Values
+    share: float
+    """Measured bandwidth over predicted, at the largest sizes."""
+    level: str
+    """``scale_up`` or ``scale_out``; empty for a healthy sweep."""
+    cause: str
+
+    @property
+    def healthy(self) -> bool:
+        return not self.level
+
+
+def can_judge(sweep: Sweep) -> bool:
+    return (
+        sweep.collective in OPERATIONS and sweep.ranks > 1 and any(point.size_bytes for point in sweep.points)
+    )
+
+
+def as_run(machine: Machine, sweep: Sweep) -> Machine:
+    """The part of ``machine`` that the sweep ran on."""
+    spans = machine.domain_gpus > machine.gpus_per_node
+    domain = (
+        machine.domain_gpus // machine.gpus_per_node * sweep.gpus_per_node if spans else sweep.gpus_per_node
+    )
+    nics = -(
+        -machine.nics_per_node * min(sweep.gpus_per_node, machine.gpus_per_node) // machine.gpus_per_node
+    )
+    sizes = {
+        "nodes": sweep.nodes,
+        "gpus_per_node": sweep.gpus_per_node,
+        "domain_gpus": domain,
+        "nics_per_node": nics,
+    }
+    return machine.but(**sizes, launch=sweep.launch, network=machine.network.replace(tiers=None))
+
+
+def likeliest_machine(log: Log, sweep: Sweep, k: Constants) -> Machine:
+    """A log does not name its links. Of the healthy machines that it could be from, the nearest."""
+    named = GPUS.within(sweep.gpu)
+    vendor = "amd" if log.is_rccl else "nvidia"
+    gpus = [named] if named else [GPUS[name] for name in dict.fromkeys(node.gpu for node in NODES)]
+    transport = SCALE_OUTS["efa" if "efa" in log.networks else "roce" if log.is_rccl else "ib_ndr"]
+    per_node, machines = sweep.gpus_per_node, []
+    for gpu in (gpu for gpu in gpus if named or gpu.vendor == vendor):
+        # The least that is sold with such a GPU: 100 Gb/s for every two, or for a whole older or PCIe server.
+        modest = gpu.bf16_tflops < 200 or SCALE_UPS[gpu.scale_up].family == "pcie"
+        counts = {1 if modest else -(-per_node // 2), -(-per_node // 2), per_node}
+        for nics, gbs in product(sorted(counts, reverse=True), (12.5, 25, 50, 100)):
+            parts = SCALE_UPS[gpu.scale_up], transport
+            given = {"nics_per_node": nics, "nic_gbs": gbs, "launch": sweep.launch}
+            machines.append(assemble(gpu, sweep.nodes, per_node, *parts, **given))
+    return min(machines, key=lambda machine: round(abs(np.log(_share(sweep, machine, k))), 2))
+
+
+def judge(log: Log, sweep: Sweep, machine: Machine, k: Constants) -> Verdict:
+    share = _share(sweep, machine, k)
+    level = "scale_out" if machine.has_network else "scale_up"
+    large = sorted(
+        (point for point in sweep.points if point.size_bytes >= LARGE_BYTES), key=lambda point: point[0]
+    )
+    direct = sweep.collective in ("alltoall", "sendrecv")
+    enough = PASS_SHARE_SMALL if not large else PASS_SHARE_DIRECT if direct else PASS_SHARE
+    if sweep.wrong:
+        cause = "the test found wrong values in the results: suspect a GPU, a link or the driver"
+    elif machine.has_network and log.networks == {"socket"} and machine.scale_out.family != "tcp":
+        cause = f"the log says that it uses sockets: {_TCP}"
+    elif large and max(point.busbw_gbs for point in large[-2:]) < COLLAPSE_SHARE * sweep.peak_busbw_gbs:
+        cause = (
+            f"bandwidth collapses from {sweep.peak_busbw_gbs:.3g} to "
+            f"{large[-1].busbw_gbs:.3g} GB/s as messages "
+            "grow: suspect congestion, retransmission or a flapping link"
+        )
+    elif share < enough:
+        level, cause = _likeliest_fault(sweep, machine, k)
+    else:
+        level = cause = ""
+    return Verdict(sweep, machine, predicted_us(sweep, machine, k), share, level, cause)
+
+
+def calibrate(verdicts: list[Verdict], k: Constants) -> dict[str, float]:
+    """The constants of the levels that these sweeps exercise, fitted to them."""
+    names: dict[str, None] = {}
+    for machine in (verdict.machine for verdict in verdicts):
+        up, out = machine.scale_up.family, machine.scale_out.family
+        if machine.has_network:
+            names |= dict.fromkeys(
+                ["tcp_gbs" if out == "tcp" else "nic_efficiency", f"{out}_hop_us", "pair_gbs"]
+            )
+        if machine.gpus_per_node > 1:
+            names |= dict.fromkeys([f"{up}_efficiency", f"{up}_pace", *["root_complex_gbs"] * (up == "pcie")])
+
+    def predict(trial: Constants) -> Values:
+        return np.concatenate([predicted_us(each.sweep, each.machine, trial) for each in verdicts])[:, None]
+
+    points = np.array([point for verdict in verdicts for point in verdict.sweep.points])
+    weights = 100.0 * (points[:, 0] > 0) * np.where(points[:, 0] >= LARGE_BYTES, 3, 1)
+    found = fitting.fit(predict, points[:, 1:2], weights, list(names), k)
+    return {name: found[name] for name in names}
+
+
+def predicted_us(sweep: Sweep, machine: Machine, k: Constants) -> Values:
+    sizes = np.array([point.size_bytes for point in sweep.points])
+    return 1e6 * time_s(sweep.collective, sizes, place(machine, k, sweep.ranks), k)
+
+
+def _share(sweep: Sweep, machine: Machine, k: Constants) -> float:
+    sizes, times = np.array([point[:2] for point in sweep.points]).T
+    largest = np.argsort(sizes)[-3:]
+    return float(np.median((predicted_us(sweep, machine, k) / times)[largest]))
+
+
+def _likeliest_fault(sweep: Sweep, machine: Machine, k: Constants) -> tuple[str, str]:
+    """The fault that, planted in the model, comes nearest to what was measured."""
+    faults: list[tuple[str, Machine, str]] = []
+    if machine.has_network:
+        nics = machine.nics_per_node
+        if _share(sweep, machine.but(scale_out=SCALE_OUTS["tcp"]), k) < _TCP_SPREAD:
+            return "scale_out", f"it runs at the pace of kernel sockets: {_TCP}"
+        slow = (
+            "the network gives about {} of its rate; "
+            "check for NICs that are down or unused, and for GPUDirect RDMA"
+        )
+        faults.append(("scale_out", machine.but(nic_gbs=machine.nic_gbs / 2), slow.format("half")))
+        if nics > 2:
+            faults.append(
+                ("scale_out", machine.but(nic_gbs=machine.nic_gbs / nics), slow.format(f"1/{nics}"))
+            )
+    if machine.gpus_per_node > 1:
+        staged = (
+            "traffic inside a node goes through host memory; "
+            "check peer-to-peer access (ACS, IOMMU) and the links"
+        )
+        faults.append(("scale_up", machine.but(peer_to_peer=False), staged))
+    if not machine.has_network:
+        degraded = (
+            "the links inside a node give about half of their rate; check for links that are down or slow"
+        )
+        faults.append(("scale_up", machine.but(scale_up_gbs=machine.scale_up_gbs / 2), degraded))
+    level, _, cause = min(faults, key=lambda fault: abs(np.log(_share(sweep, fault[1], k))))
+    return level, cause

@@ -1,0 +1,221 @@
+"""A training job as numbers: the model, the GPU, the framework's habits and the parallel layout."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from pydantic import Field
+
+from ...base.schema import Bytes, Schema
+from .arrays import Values, stack, take
+from .catalogue import FRAMEWORKS, Framework, Recompute, Zero
+from .constants import Constants
+from .groups import Group, place
+from .machine import Machine
+from .transformer import Shape, Transformer
+
+Precision = Literal["bf16", "fp16", "fp8", "fp4"]
+BITS = {"bf16": 16, "fp16": 16, "fp8": 8, "fp4": 4}
+
+ZEROS: Sequence[str] = get_args(Zero)
+RECOMPUTES: Sequence[str] = get_args(Recompute)
+NO_ZERO, ZERO1, ZERO2, ZERO3, FSDP = range(5)
+NO_RECOMPUTE, SELECTIVE, FULL = range(3)
+
+_MOST = 1 << 20
+
+
+class Training(Schema):
+    """The ``[training]`` table. Of the layout, what is left out is chosen by the planner."""
+
+    framework: str = "megatron-core"
+    precision: Precision = "bf16"
+    seq: int = Field(4096, ge=1, le=1 << 24)
+    """Tokens in a sequence."""
+    global_batch: int = Field(1024, ge=1, le=1 << 24)
+    """Sequences in a step."""
+    tokens: float = Field(1e12, gt=0, le=1e18)
+    """In the whole run, for its length and cost."""
+    tp: int | None = Field(None, ge=1, le=_MOST)
+    pp: int | None = Field(None, ge=1, le=_MOST)
+    dp: int | None = Field(None, ge=1, le=_MOST)
+    cp: int | None = Field(None, ge=1, le=_MOST)
+    ep: int | None = Field(None, ge=1, le=_MOST)
+    interleave: int | None = Field(None, ge=1, le=_MOST)
+    """Chunks of layers on each pipeline stage."""
+    micro_batch: int | None = Field(None, ge=1, le=_MOST)
+    zero: Zero | None = None
+    """``zero3`` gathers weights tensor by tensor, and ``fsdp`` layer by layer."""
+    recompute: Recompute | None = None
+    sequence_parallel: bool | None = None
+    overlap: bool = True
+    """Whether to hide traffic behind compute, where the framework can."""
+    bucket: Bytes = Field(256 << 20, ge=1024, le=1 << 40)
+    """Gradients are reduced in pieces of this size."""
+    compression: Literal["none", "fp8", "powersgd"] = "none"
+    powersgd_rank: int = Field(4, ge=1, le=1024)
+
+
+class Layout(NamedTuple):
+    """Ranks are numbered with TP innermost, then CP, DP and PP. EP divides the GPUs of one stage anew."""
+
+    tp: Values
+    pp: Values
+    dp: Values
+    cp: Values
+    ep: Values
+    interleave: Values
+    micro_batch: Values
+    zero: Values
+    """An index of ``ZEROS``."""
+    recompute: Values
+    """An index of ``RECOMPUTES``."""
+
+    @property
+    def expert_shards(self) -> Values:
+        return np.maximum(self.ep, self.tp)
+
+    def to_json(self) -> dict[str, int | str]:
+        numbers = {name: int(value) for name, value in self._asdict().items()}
+        return numbers | {"zero": ZEROS[int(self.zero)], "recompute": RECOMPUTES[int(self.recompute)]}
+
+    def __str__(self) -> str:
+        sizes = {"TP": self.tp, "CP": self.cp, "PP": self.pp, "DP": self.dp}
+        words = [" × ".join(f"{name} {size}" for name, size in sizes.items() if size > 1 or name != "CP")]
+        words += [f"EP {self.ep}"] * int(self.ep > 1) + [f"interleave {self.interleave}"] * int(
+            self.interleave > 1
+        )
+        words += [f"micro-batch {self.micro_batch}"] + [ZEROS[self.zero]] * int(self.zero > 0)
+        return ", ".join(words + [f"{RECOMPUTES[self.recompute]} recompute"] * int(self.recompute > 0))
+
+
+class Chip(NamedTuple):
+    """One GPU, in FLOP, bytes, watts and seconds."""
+
+    bf16_flops: Values
+    flops: Values
+    """In the job's precision."""
+    exp_rate: Values
+    memory: Values
+    memory_rate: Values
+    power: Values
+
+
+class Habits(NamedTuple):
+    seq: Values
+    global_batch: Values
+    bits: Values
+    fused_attention: Values
+    tuned_attention: Values
+    sequence_parallel: Values
+    overlaps_tp: Values
+    overlaps_dp: Values
+    gradient_bytes: Values
+    wire_bytes: Values
+    """Sent for each gradient."""
+    powersgd_rank: Values
+    """0 without PowerSGD."""
+    bucket: Values
+
+
+class Job(NamedTuple):
+    shape: Shape
+    chip: Chip
+    habits: Habits
+    layout: Layout
+
+    @property
+    def gpus(self) -> Values:
+        return self.layout.tp * self.layout.cp * self.layout.dp * self.layout.pp
+
+    @property
+    def tokens(self) -> Values:
+        """Of one micro-batch, on one GPU."""
+        return self.layout.micro_batch * self.habits.seq / self.layout.cp
+
+    @property
+    def micro_batches(self) -> Values:
+        return np.maximum(self.habits.global_batch / (self.layout.dp * self.layout.micro_batch), 1)
+
+    @property
+    def stage_layers(self) -> Values:
+        return np.ceil(self.shape.layers / self.layout.pp)
+
+    @property
+    def dense_params(self) -> Values:
+        """On one GPU of the first stage, before ZeRO."""
+        shape, layout = self.shape, self.layout
+        embeddings = np.where(layout.pp > 1, shape.vocab * shape.hidden, shape.embedding_params)
+        return (self.stage_layers * shape.dense_params + embeddings) / layout.tp
+
+    @property
+    def expert_params(self) -> Values:
+        return self.stage_layers * self.shape.expert_params / self.layout.expert_shards
+
+    @property
+    def shard_params(self) -> Values:
+        """Those whose optimiser state one GPU keeps under ZeRO."""
+        layout = self.layout
+        copies = layout.cp * layout.dp
+        return (self.dense_params + self.expert_params * layout.expert_shards / layout.tp) / copies
+
+
+class Groups(NamedTuple):
+    tp: Group
+    cp: Group
+    ep: Group
+    dp: Group
+    expert_dp: Group
+    pp: Group
+
+
+def framework_of(training: Training) -> Framework:
+    return FRAMEWORKS.named(training.framework, key="training.framework")
+
+
+def chip_of(machine: Machine, bits: int) -> Chip:
+    gpu = machine.gpu
+    rates = gpu.peak_flops(16), gpu.peak_flops(bits), gpu.exp_tops * 1e12
+    return Chip(*rates, float(gpu.memory), machine.memory_gbs * 1e9, gpu.power_w)
+
+
+def job_of(machine: Machine, model: Transformer, training: Training, layout: Layout) -> Job:
+    framework, gpu = framework_of(training), machine.gpu
+    # A GPU without a format computes in the next wider one.
+    bits = next(
+        bits for bits in (16, 8, 4) if gpu.peak_flops(bits) == gpu.peak_flops(BITS[training.precision])
+    )
+    given = training.sequence_parallel
+    habits = Habits(
+        seq=float(training.seq),
+        global_batch=training.global_batch,
+        bits=bits,
+        fused_attention=framework.attention != "unfused",
+        tuned_attention=framework.attention == "tuned",
+        sequence_parallel=framework.sequence_parallel if given is None else given,
+        overlaps_tp=framework.overlaps_tp and training.overlap,
+        overlaps_dp=framework.overlaps_dp and training.overlap,
+        gradient_bytes=framework.gradient_bytes,
+        wire_bytes=1 if training.compression == "fp8" else framework.gradient_bytes,
+        powersgd_rank=training.powersgd_rank * (training.compression == "powersgd"),
+        bucket=training.bucket,
+    )
+    return Job(model.shape, chip_of(machine, bits), habits, layout)
+
+
+def groups_of(machine: Machine, k: Constants, layout: Layout) -> Groups:
+    def placed(ranks: Values, stride: Values) -> Group:
+        if not np.ndim(ranks + stride):
+            return place(machine, k, int(ranks), int(stride))
+        keys, index = np.unique(np.int64(ranks) << 32 | stride, return_inverse=True)
+        return take(stack([place(machine, k, int(key >> 32), int(key & 0xFFFFFFFF)) for key in keys]), index)
+
+    stage = layout.tp * layout.cp * layout.dp
+    return Groups(
+        tp=placed(layout.tp, 1),
+        cp=placed(layout.cp, layout.tp),
+        ep=placed(layout.ep, 1),
+        dp=placed(layout.cp * layout.dp, layout.tp),
+        expert_dp=placed(np.maximum(stage // layout.expert_shards, 1), layout.expert_shards),
+        pp=placed(layout.pp, stage),
+    )

@@ -1,0 +1,116 @@
+"""Every parallel layout that divides a job, and what to tell a user whose own does not."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from ...base.errors import InputError
+from .jobs import FSDP, NO_ZERO, RECOMPUTES, ZERO1, ZERO2, ZEROS, Layout, Training
+from .transformer import Transformer
+
+LAYOUT_KEYS = Layout._fields
+MAX_MICRO_BATCH = 64
+MAX_INTERLEAVE = 16
+MAX_CP = 64
+
+
+def divisors(number: int, most: float = math.inf) -> list[int]:
+    small = [each for each in range(1, math.isqrt(number) + 1) if number % each == 0]
+    return [each for each in sorted({*small, *(number // each for each in small)}) if each <= most]
+
+
+def every_layout(gpus: int, model: Transformer, training: Training) -> Layout:
+    """As arrays: all layouts that keep the keys which ``training`` sets."""
+    _check_each_key(gpus, model, training)
+    splits = list(_splits(gpus, model, training))
+    if not splits:
+        raise _no_split(gpus, model, training)
+    zeros = [ZEROS.index(training.zero)] if training.zero else [NO_ZERO, ZERO1, ZERO2, FSDP]
+    zeros = [NO_ZERO] if training.compression == "powersgd" else zeros
+    recomputes = [RECOMPUTES.index(training.recompute)] if training.recompute else range(len(RECOMPUTES))
+    memories = np.array(list(product(zeros, recomputes)))
+    return Layout(*np.repeat(splits, len(memories), axis=0).T, *np.tile(memories, (len(splits), 1)).T)
+
+
+def _splits(gpus: int, model: Transformer, given: Training) -> Iterator[tuple[int, ...]]:
+    for tp, pp, dp, cp in _grids(gpus, model, given):
+        if given.global_batch % dp:
+            continue
+        share, stage_layers = given.global_batch // dp, -(-model.layers // pp)
+        experts = _kept(divisors(math.gcd(model.experts or 1, tp * cp * dp)), given.ep)
+        sizes = _kept(divisors(share, given.micro_batch or MAX_MICRO_BATCH), given.micro_batch)
+        chunks = [given.interleave] if given.interleave else divisors(stage_layers, MAX_INTERLEAVE)
+        for ep, chunk, size in product(experts, chunks, sizes):
+            # An interleaved schedule needs a micro-batch for every stage.
+            if chunk == 1 or (pp > 1 and chunk <= stage_layers and share // size >= pp):
+                yield tp, pp, dp, cp, ep, chunk, size
+
+
+def _grids(gpus: int, model: Transformer, given: Training) -> Iterator[tuple[int, int, int, int]]:
+    for tp in _kept(divisors(math.gcd(gpus, model.heads)), given.tp):
+        for cp in _kept(divisors(math.gcd(gpus // tp, given.seq), given.cp or MAX_CP), given.cp):
+            for pp in _kept(divisors(gpus // tp // cp, model.layers), given.pp):
+                if given.dp in (None, gpus // (tp * cp * pp)):
+                    yield tp, pp, gpus // (tp * cp * pp), cp
+
+
+def _kept(choices: list[int], given: int | None) -> list[int]:
+    return [choice for choice in choices if given in (None, choice)]
+
+
+def _check_each_key(gpus: int, model: Transformer, training: Training) -> None:
+    if training.compression == "powersgd" and training.zero not in (None, "none"):
+        problem = 'PowerSGD all-reduces whole gradients, which ZeRO shards; set training.zero = "none"'
+        raise InputError(problem, key="training.compression")
+    if (training.ep or 1) > 1 and not model.experts:
+        raise InputError(f"{model.name} has no experts to spread; use 1", key="training.ep")
+    rules = {
+        "tp": (f"the {gpus} GPUs and the model's {model.heads} heads", divisors(math.gcd(gpus, model.heads))),
+        "cp": (f"the {gpus} GPUs and the {training.seq} tokens", divisors(math.gcd(gpus, training.seq))),
+        "pp": (f"the {gpus} GPUs and be at most the {model.layers} layers", divisors(gpus, model.layers)),
+        "ep": (f"the {gpus} GPUs and the {model.experts} experts", divisors(math.gcd(gpus, model.experts))),
+    }
+    for key, (what, choices) in rules.items():
+        if (value := getattr(training, key)) and value not in choices:
+            raise InputError(
+                f"{value} must divide {what}; use one of: {_listed(choices)}", key=f"training.{key}"
+            )
+
+
+def _no_split(gpus: int, model: Transformer, training: Training) -> InputError:
+    grids = list(_grids(gpus, model, training))
+    if not grids:
+        sizes = {key: value for key in ("tp", "cp", "pp", "dp") if (value := getattr(training, key))}
+        inner = math.prod(value for key, value in sizes.items() if key != "dp")
+        mend = (
+            f"use dp = {gpus // inner}, or leave it out"
+            if gpus % inner == 0
+            else f"use a multiple of {inner} GPUs"
+        )
+        problem = f"{' × '.join(f'{key} {value}' for key, value in sizes.items())} does not fit {gpus} GPUs"
+        return InputError(f"{problem}; {mend}", key=f"training.{list(sizes)[-1]}")
+    _, pp, dp, _ = min(grids, key=lambda grid: grid[2])
+    unit = dp * (training.micro_batch or 1)
+    if not any(training.global_batch % (grid[2] * (training.micro_batch or 1)) == 0 for grid in grids):
+        nearest = max(round(training.global_batch / unit), 1) * unit
+        problem = f"{training.global_batch} sequences do not divide among dp {dp} × micro_batch {unit // dp}"
+        return InputError(
+            f"{problem}; use a multiple of {unit}, such as {nearest}", key="training.global_batch"
+        )
+    if any(_splits(gpus, model, training.replace(interleave=1))):
+        problem = (
+            f"{training.interleave} needs pp above 1, as many layers on a stage, "
+            "and pp micro-batches in a step; "
+            "use 1, or leave it out"
+        )
+        return InputError(problem, key="training.interleave")
+    choices = divisors(math.gcd(model.experts, gpus // pp))
+    return InputError(
+        f"must divide the {gpus // pp} GPUs of a stage; use one of: {_listed(choices)}", key="training.ep"
+    )
+
+
+def _listed(choices: list[int]) -> str:
+    return ", ".join(map(str, choices[:12])) + ", ..." * (len(choices) > 12)

@@ -1,0 +1,145 @@
+"""A cluster's hardware, and the efficiencies that our RTL gives each of its levels."""
+
+import json
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple
+
+from ...base.errors import InputError
+from ..links import LinkBudget, link_budget
+from . import networks
+from .catalogue import DATA, GPUS, LIBRARIES, NODES, SCALE_OUTS, SCALE_UPS, Gpu, Library, ScaleOut, ScaleUp
+from .networks import Network, Topology
+
+Launch = Literal["process", "thread", "single"]
+
+MAX_GPUS = 1 << 20
+
+# On-chip bandwidth is not published. Measured L2 rates are two to three times those of the memory.
+FABRIC_OVER_MEMORY = 3
+
+
+class Efficiency(NamedTuple):
+    """Of one level, without units: its link, and its switch under each kind of traffic."""
+
+    link: float
+    permutation: float
+    uniform: float
+
+
+@cache
+def recorded() -> dict[str, Any]:
+    """The default designs' measurements, against which the constants were fitted."""
+    return json.loads((DATA / "recorded.json").read_text(encoding="utf-8"))
+
+
+@cache
+def wire(link: str) -> LinkBudget:
+    return link_budget(link)
+
+
+def default_efficiency(link: str) -> Efficiency:
+    """That of the default designs; the link's closed form stands in where none is recorded."""
+    switch = recorded()["switch"]
+    of_link = recorded()["links"].get(link) or wire(link).efficiency
+    return Efficiency(of_link, switch["permutation"], switch["uniform"])
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Bandwidths are in GB/s for one direction."""
+
+    gpu: Gpu
+    nodes: int
+    gpus_per_node: int
+    scale_up: ScaleUp
+    domain_gpus: int
+    scale_up_gbs: float
+    """One GPU's links together, before headers."""
+    scale_out: ScaleOut
+    nics_per_node: int
+    nic_gbs: float
+    library: Library
+    up: Efficiency
+    out: Efficiency
+    fabric_gbs: float
+    """What the chip's own fabric delivers."""
+    network: Network = field(default_factory=Network)
+    launch: Launch = "process"
+    nvls: bool = True
+    peer_to_peer: bool = True
+
+    @property
+    def gpus(self) -> int:
+        return self.nodes * self.gpus_per_node
+
+    @property
+    def memory_gbs(self) -> float:
+        """Every byte of memory crosses the fabric."""
+        return min(self.gpu.memory_bandwidth, self.fabric_gbs)
+
+    @property
+    def has_network(self) -> bool:
+        return self.gpus > self.domain_gpus
+
+    @property
+    def adaptive(self) -> bool:
+        return (self.network.routing or self.scale_out.routing) == "adaptive"
+
+    @cached_property
+    def topology(self) -> Topology:
+        return networks.build(self.network, self.nodes, self.nics_per_node, self.scale_out.radix)
+
+    def but(self, **changes: Any) -> "Machine":
+        return replace(self, **changes)
+
+
+def assemble(
+    gpu: Gpu, nodes: int, gpus_per_node: int, scale_up: ScaleUp, scale_out: ScaleOut, **given: Any
+) -> Machine:
+    """A machine with the catalogue's figures wherever ``given`` has none."""
+    usual = {
+        "domain_gpus": scale_up.gpus if scale_up.spans_nodes else gpus_per_node,
+        "scale_up_gbs": scale_up.bandwidth or wire(scale_up.link).raw_gbs,
+        "nics_per_node": gpus_per_node,
+        "nic_gbs": scale_out.nic_rate,
+        "library": usual_library(gpu),
+        "up": default_efficiency(scale_up.link),
+        "out": default_efficiency(scale_out.link),
+        "fabric_gbs": FABRIC_OVER_MEMORY * gpu.memory_bandwidth * recorded()["fabric"],
+    }
+    chosen = usual | {name: value for name, value in given.items() if value is not None}
+    return Machine(
+        gpu=gpu, nodes=nodes, gpus_per_node=gpus_per_node, scale_up=scale_up, scale_out=scale_out, **chosen
+    )
+
+
+def stock(node_name: str, gpus: int, *, scale_out: str = "", **given: Any) -> Machine:
+    """``gpus`` GPUs in servers as they ship."""
+    node = NODES[node_name]
+    parts = SCALE_UPS[node.scale_up], SCALE_OUTS[scale_out or node.scale_out]
+    nodes = -(-gpus // node.gpus)
+    return assemble(GPUS[node.gpu], nodes, node.gpus, *parts, **{"nics_per_node": node.nics} | given)
+
+
+def usual_library(gpu: Gpu) -> Library:
+    return LIBRARIES[{"nvidia": "NCCL", "amd": "RCCL", "intel": "oneCCL"}[gpu.vendor]]
+
+
+def obstacle(library: Library, machine: Machine, os: str) -> str:
+    """Why ``library`` does not run on ``machine``; empty if it does."""
+    if machine.gpu.vendor not in library.vendors:
+        return f"it does not drive {machine.gpu.name}"
+    if os not in library.systems:
+        return f"it runs on {', '.join(library.systems)}, not on {os}"
+    # Sockets run over any network.
+    if machine.has_network and not {machine.scale_out.medium, "ethernet"} & set(library.links):
+        return f"it does not run over {machine.scale_out.name}"
+    return ""
+
+
+def require_library(machine: Machine, os: str) -> None:
+    if why := obstacle(machine.library, machine, os):
+        others = [library.name for library in LIBRARIES if not obstacle(library, machine, os)]
+        mend = f"these would: {', '.join(others)}" if others else "no library here would; use linux"
+        raise InputError(f"{machine.library.name} cannot run here: {why}; {mend}", key="cluster.library")

@@ -1,0 +1,136 @@
+"""What every topology offers: its parts, its graph, and the load that traffic puts on its cables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pydantic import Field
+
+from ....base.schema import Schema
+
+if TYPE_CHECKING:
+    import networkx
+
+Vertex = tuple[str | int, ...]
+"""``("nic", node, rail)``, or a switch: its role, then its place."""
+
+
+class Network(Schema):
+    """The scale-out network: the ``[network]`` table of a system file."""
+
+    topology: Literal["fat_tree", "dragonfly", "dragonfly_plus", "torus2d", "torus3d", "ring"] = "fat_tree"
+    radix: int | None = Field(None, ge=4, le=1024)
+    """Ports on a switch; by default those of the interconnect's usual switch."""
+    tiers: int | None = Field(None, ge=1, le=5)
+    """Of a fat tree; by default the fewest that hold the cluster."""
+    oversubscription: float = Field(1, ge=1, le=64)
+    """Of a fat tree's leaves, a dragonfly's global cables, or a torus's cables."""
+    rail_optimized: bool = True
+    """A fat tree's leaf takes the same NIC of many nodes, not all the NICs of a few."""
+    routing: Literal["adaptive", "ecmp"] | None = None
+    """By default adaptive on InfiniBand, and ECMP on RoCE and TCP."""
+    flows: int = Field(4, ge=1, le=1024)
+    """The flows (queue pairs) into which a connection is split, each hashed on its own by ECMP."""
+    placement: Literal["packed", "scattered"] = "packed"
+    """Whether neighbouring ranks sit on neighbouring nodes."""
+    failed_links: int = Field(0, ge=0, le=1_000_000)
+    """Cables between switches that are down, at random places."""
+    slow_links: int = Field(0, ge=0, le=1_000_000)
+    """Cables between switches that run at ``slow_link_speed``."""
+    slow_link_speed: float = Field(0.5, ge=0.001, le=1)
+
+
+class Pattern(NamedTuple):
+    """Every NIC sends at its full rate, within sets of ``members`` nodes that lie ``stride`` apart.
+
+    A ``ring`` sends to the next member; ``alltoall`` sends to all the others evenly.
+    """
+
+    kind: Literal["ring", "alltoall"]
+    members: int
+    stride: int = 1
+
+    def leaving(self, span: float) -> float:
+        """The share of the traffic that leaves an aligned block of ``span`` nodes."""
+        together = min(max(span / self.stride, 1), self.members)
+        if together == self.members:
+            return 0
+        return 1 / together if self.kind == "ring" else (self.members - together) / (self.members - 1)
+
+    def blocks_reached(self, span: float) -> float:
+        """The other blocks of ``span`` nodes to which one block sends."""
+        return 1 if self.kind == "ring" else max(self.members / max(span / self.stride, 1) - 1, 1)
+
+
+class Stage(NamedTuple):
+    """Alike bundles of parallel cables, such as the uplinks of each leaf."""
+
+    name: str
+    traffic: float
+    """Into one bundle, in NIC rates."""
+    cables: float
+    """In one bundle."""
+    bundles: float
+
+
+class Topology(ABC):
+    """A network for ``nodes`` nodes of ``nics`` NICs. Every cable runs at the NICs' rate."""
+
+    def __init__(self, network: Network, nodes: int, nics: int, radix: int) -> None:
+        self.network, self.nodes, self.nics, self.radix = network, nodes, nics, radix
+        self.endpoints = nodes * nics
+
+    @property
+    def cables(self) -> int:
+        return self.endpoints + self.switch_cables
+
+    @property
+    def ports_bought(self) -> int:
+        return self.switches * self.radix
+
+    @property
+    @abstractmethod
+    def description(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def switches(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def switch_cables(self) -> int:
+        """Cables with a switch at both ends."""
+
+    @property
+    @abstractmethod
+    def diameter(self) -> int:
+        """The most cables on the way from one NIC to another."""
+
+    @property
+    @abstractmethod
+    def bisection(self) -> float:
+        """The fewest cables that join one half of the NICs to the other."""
+
+    @abstractmethod
+    def stages(self, pattern: Pattern, adaptive: bool) -> list[Stage]:
+        """Where ``pattern`` loads the cables between switches."""
+
+    @abstractmethod
+    def wiring(self) -> Iterator[tuple[Vertex, Vertex]]:
+        """The two ends of every cable."""
+
+    @abstractmethod
+    def position(self, vertex: Vertex) -> tuple[float, float]:
+        """Where a drawing puts a switch."""
+
+    def graph(self) -> "networkx.MultiGraph":
+        import networkx
+
+        return networkx.MultiGraph(list(self.wiring()))
+
+    def _nic(self, index: int) -> Vertex:
+        return ("nic", *divmod(index, self.nics))
+
+
+def ceil_div(total: int, each: int) -> int:
+    return -(-total // each)

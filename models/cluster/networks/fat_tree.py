@@ -1,0 +1,91 @@
+"""Fat trees of one to five tiers, oversubscribed at the leaves or not, with or without rails."""
+
+from collections.abc import Iterator
+
+from ....base.errors import InputError
+from .base import Network, Pattern, Stage, Topology, Vertex, ceil_div
+
+
+class FatTree(Topology):
+    """A folded Clos network. Above the leaves every tier has as many cables up as down."""
+
+    def __init__(self, network: Network, nodes: int, nics: int, radix: int) -> None:
+        super().__init__(network, nodes, nics, radix)
+        self.half = radix // 2
+        self.up = max(round(radix / (1 + network.oversubscription) - 1e-9), 1)
+        self.down = radix - self.up
+        alone = self.endpoints <= radix and (network.tiers or 1) == 1
+        self.rails = nics if network.rail_optimized and not alone else 1
+        self.leaves = 1 if alone else self.rails * ceil_div(self.endpoints // self.rails, self.down)
+        fewest = 1 if alone else 2
+        while self.leaves > radix * self.half ** max(fewest - 2, 0):
+            fewest += 1
+        self.tiers = network.tiers or fewest
+        if self.tiers < fewest:
+            raise InputError(
+                f"{self.tiers} tiers of {radix}-port switches cannot join {self.endpoints:,} NICs; "
+                f"use {fewest} tiers, or a larger radix",
+                key="network.tiers",
+            )
+
+    @property
+    def description(self) -> str:
+        words = [f"{self.tiers}-tier fat tree of {self.radix}-port switches"]
+        words += ["rail-optimised"] * (self.rails > 1)
+        words += [f"oversubscribed {self.down / self.up:.3g}:1"] * (
+            self.tiers > 1 and self.down > self.up + 1
+        )
+        return ", ".join(words)
+
+    @property
+    def switches(self) -> int:
+        return self.leaves + sum(count for tier in range(1, self.tiers) for _, count in self._blocks(tier))
+
+    @property
+    def switch_cables(self) -> int:
+        return (self.tiers - 1) * self.leaves * self.up
+
+    @property
+    def diameter(self) -> int:
+        return 2 + 2 * sum(self.leaves > self.half**tier for tier in range(self.tiers - 1))
+
+    @property
+    def bisection(self) -> float:
+        return min(self.endpoints, self.leaves * self.up if self.leaves > 1 else self.endpoints) / 2
+
+    def stages(self, pattern: Pattern, adaptive: bool) -> list[Stage]:
+        stages = []
+        for tier in range(self.tiers - 1):
+            leaves = self.half**tier
+            # A collective moves data to the right rail inside the node, so rails never cross.
+            span = self.down * max(leaves, self.rails) / self.nics
+            traffic = pattern.leaving(span) * min(self.down, self.endpoints / self.rails)
+            stages.append(Stage(f"the uplinks of tier {tier + 1}", traffic, self.up, self.leaves))
+        return stages
+
+    def wiring(self) -> Iterator[tuple[Vertex, Vertex]]:
+        for index in range(self.endpoints):
+            place, rail = divmod(index, self.rails)
+            leaf = place // self.down * self.rails + rail if self.tiers > 1 else 0
+            yield self._nic(index), ("switch", 0, leaf)
+        uplinks: list[Vertex] = [("switch", 0, leaf) for leaf in range(self.leaves) for _ in range(self.up)]
+        for tier in range(1, self.tiers):
+            below, uplinks, first = iter(uplinks), [], 0
+            for cables, count in self._blocks(tier):
+                ends: list[Vertex] = [("switch", tier, first + cable % count) for cable in range(cables)]
+                yield from zip(ends, below, strict=False)
+                uplinks += sorted(ends)
+                first += count
+
+    def position(self, vertex: Vertex) -> tuple[float, float]:
+        tier, index = int(vertex[1]), int(vertex[2])
+        width = sum(count for _, count in self._blocks(tier)) if tier else self.leaves
+        return (index + 0.5) / width, tier
+
+    def _blocks(self, tier: int) -> list[tuple[int, int]]:
+        """The cables from below and the switches, for each block (pod) of ``tier``; leaves are tier 0."""
+        if tier == self.tiers - 1:
+            return [(self.leaves * self.up, ceil_div(self.leaves * self.up, self.radix))]
+        full, rest = divmod(self.leaves, self.half**tier)
+        sizes = [self.half**tier] * full + [rest] * (rest > 0)
+        return [(leaves * self.up, ceil_div(leaves * self.up, self.half)) for leaves in sizes]

@@ -1,0 +1,93 @@
+"""Rings and tori: one small switch beside each node, joined to its neighbours."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+from ....base.errors import InputError
+from .base import Network, Pattern, Stage, Topology, Vertex
+
+_DIMENSIONS = {"ring": 1, "torus2d": 2, "torus3d": 3}
+
+
+class Torus(Topology):
+    """Neighbours share half as many cables as a node has NICs: a ring run both ways then just fits."""
+
+    def __init__(self, network: Network, nodes: int, nics: int, radix: int) -> None:
+        super().__init__(network, nodes, nics, radix)
+        dimensions = _DIMENSIONS[network.topology]
+        self.sides = _sides(nodes, dimensions)
+        if nodes >= 2**dimensions and len(self.sides) < dimensions:
+            side = math.ceil(nodes ** (1 / dimensions))
+            raise InputError(
+                f"{nodes} nodes do not divide into {dimensions} dimensions; "
+                f"use a count such as {side**dimensions}, or another topology",
+                key="network.topology",
+            )
+        self.trunk = math.ceil(nics / 2 / network.oversubscription)
+
+    @property
+    def description(self) -> str:
+        shape = f"{'×'.join(map(str, self.sides))} torus" if len(self.sides) > 1 else f"ring of {self.nodes}"
+        return f"{shape}, with {self.trunk} cables between neighbours"
+
+    @property
+    def switches(self) -> int:
+        return self.nodes
+
+    @property
+    def ports_bought(self) -> int:
+        return self.endpoints + 2 * self.switch_cables
+
+    @property
+    def switch_cables(self) -> int:
+        return self.nodes * len(self.sides) * self.trunk
+
+    @property
+    def diameter(self) -> int:
+        return 2 + sum(side // 2 for side in self.sides)
+
+    @property
+    def bisection(self) -> float:
+        return min(2 * self.nodes // max(self.sides, default=1) * self.trunk, self.endpoints / 2)
+
+    def stages(self, pattern: Pattern, adaptive: bool) -> list[Stage]:
+        stages, inner = [], 1
+        for axis, side in zip("xyz", self.sides, strict=False):
+            step = max(pattern.stride / inner, 1)
+            members = min(pattern.members * pattern.stride / inner, side) / step
+            if members <= 1:
+                hops = 0
+            elif pattern.kind == "ring":
+                hops = min(step, side / 2)
+            else:
+                # The busiest cable of a closed ring carries its mean; an open stretch has twice that.
+                closed = members * step >= side
+                hops = step * (members**2 // 4) / members * (1 if closed else 2)
+                hops *= pattern.members / (pattern.members - 1)
+            stages.append(Stage(f"the {axis} cables", hops * self.nics / 2, self.trunk, 2 * self.nodes))
+            inner *= side
+        return stages
+
+    def wiring(self) -> Iterator[tuple[Vertex, Vertex]]:
+        places = [place[::-1] for place in product(*map(range, reversed(self.sides)))]
+        for index in range(self.endpoints):
+            yield self._nic(index), ("switch", *places[index // self.nics])
+        for place, (axis, side), _ in product(places, enumerate(self.sides), range(self.trunk)):
+            neighbour = (*place[:axis], (place[axis] + 1) % side, *place[axis + 1 :])
+            yield ("switch", *place), ("switch", *neighbour)
+
+    def position(self, vertex: Vertex) -> tuple[float, float]:
+        x, y, z = (*map(int, vertex[1:]), 0, 0, 0)[:3]
+        if len(self.sides) < 2:
+            return math.cos(2 * math.pi * x / self.nodes), math.sin(2 * math.pi * x / self.nodes)
+        return x + 0.7 * z / self.sides[-1], y + 0.55 * z / self.sides[-1]
+
+
+def _sides(nodes: int, dimensions: int) -> list[int]:
+    """The most even way to write ``nodes`` as a product, longest side first, with no side of 1."""
+    if dimensions == 1 or nodes == 1:
+        return [nodes] * (nodes > 1)
+    shortest = [side for side in range(2, round(nodes ** (1 / dimensions)) + 1) if nodes % side == 0]
+    options = [sorted([side, *_sides(nodes // side, dimensions - 1)], reverse=True) for side in shortest]
+    return min(options, key=lambda sides: (-len(sides), sides), default=[nodes])

@@ -1,0 +1,108 @@
+"""The chain from RTL to the step. These tests simulate."""
+
+import re
+
+import pytest
+from busloom.app.cluster.questions import collective, train
+from busloom.app.rollup import run, summarise
+from busloom.base import InputError
+from busloom.models.cluster.machine import default_efficiency, recorded
+from busloom.models.cluster.networks import Network, Pattern, build, contention
+from busloom.models.traffic import Traffic
+from busloom.rtl.kinds import parse_design
+from busloom.tb.measure import measure
+
+
+@pytest.fixture(scope="module")
+def healthy(tmp_path_factory):
+    return run("dgx-h100", ['name="<b>../ours"'], output=tmp_path_factory.mktemp("report"))
+
+
+def test_the_recorded_defaults_are_what_the_rtl_measures(healthy):
+    assert healthy.chain.machine.up == pytest.approx(default_efficiency("nvlink4"), rel=0.005)
+    assert healthy.chain.fabric.uniform.accepted == pytest.approx(recorded()["fabric"], rel=0.005)
+    assert healthy.step_time_s == pytest.approx(train("dgx-h100").step_time_s, rel=0.001)
+
+
+def test_every_level_is_simulated_and_no_rung_gains_bandwidth(healthy):
+    found = healthy.to_json()
+    assert {each["key"] for each in found["measurements"]} >= {
+        "chip.fabric",
+        "scale_up.link",
+        "scale_up.switch",
+    }
+    assert all(each["cycles"] > 0 and "verilator" in each["simulator"] for each in found["measurements"])
+    rungs = [
+        rung.gbs for rung in healthy.ladder if rung.level == "scale_up" and "all-to-all" not in rung.name
+    ]
+    assert rungs == sorted(rungs, reverse=True) and 300 < rungs[-1] < 450
+    assert found["limited_by"] == "compute" and "credits" not in found["cause"]
+
+
+def test_the_report_is_one_file_and_keeps_the_users_text_as_text(healthy):
+    page = healthy.report.read_text(encoding="utf-8")
+    assert healthy.report.name == "b-ours.html" and "&lt;b&gt;../ours" in page and "<b>../ours" not in page
+    assert not re.search(r'(src|href)="(?!#|data:)', page) and page.count("data:image/svg+xml") >= 5
+
+
+def test_a_file_of_the_users_is_not_overwritten(tmp_path):
+    (tmp_path / "dgx-h100.html").write_text("mine")
+    with pytest.raises(InputError, match="busloom did not write this file"):
+        run("dgx-h100", output=tmp_path)
+    assert (tmp_path / "dgx-h100.html").read_text() == "mine"
+
+
+def test_too_few_credits_slow_the_step_and_are_blamed(healthy):
+    starved = run("dgx-h100", ["scale_up.link.credits=2"], output=None).step
+    assert starved.step_time_s > 1.5 * healthy.step_time_s
+    assert starved.advice.limited_by == "scale_up" and "scale_up.link.credits = 2" in starved.advice.cause
+    mend = starved.advice.changes[0]
+    assert "credits" in mend.what and mend.step_time_s == pytest.approx(healthy.step_time_s, rel=0.02)
+
+
+def test_credits_past_the_bandwidth_delay_product_change_nothing(healthy):
+    assert summarise("dgx-h100", ["scale_up.link.credits=1024"])["step_time_s"] == pytest.approx(
+        healthy.step_time_s, rel=0.01
+    )
+
+
+def test_fifo_queues_slow_all_to_all_and_no_ring():
+    def ratio(operation):
+        fifo, voq = (
+            collective("dgx-h100", operation, "1 GiB", [f"scale_up.switch.queues={each}"], ranks=8)
+            for each in ("fifo", "voq")
+        )
+        return fifo.time_us / voq.time_us
+
+    assert ratio("alltoall") > 1.3 and ratio("all_gather") == pytest.approx(1, abs=0.002)
+    assert train("nvl72", ["scale_up.switch.queues=fifo"]).advice.changes[0].saving > 0.02
+
+
+def test_a_fabric_with_slack_leaves_the_step_and_a_shared_bus_does_not(healthy):
+    assert train("dgx-h100", ["chip.ports=60"]).step_time_s == train("dgx-h100").step_time_s
+    bus = train("dgx-h100", ["chip.fabric.kind=bus"])
+    assert bus.step_time_s > 1.02 * healthy.step_time_s and "The bus at chip.fabric" in bus.advice.cause
+
+
+@pytest.mark.soak
+def test_the_torus_bound_holds_for_our_own_torus():
+    """A flit a cycle on each cable is a NIC of half that, since neighbours share half a node's NICs."""
+    keys = {
+        "topology": "torus",
+        "columns": 12,
+        "rows": 12,
+        "virtual_channels": 8,
+        "buffer_depth": 8,
+        "ordered": False,
+    }
+    design = parse_design({"kind": "mesh", "name": "torus", "optimize": "throughput"} | keys)
+    bound = (
+        2
+        * contention(
+            build(Network(topology="torus2d"), 144, 2), Pattern("alltoall", 144), adaptive=True
+        ).share
+    )
+    accepted = max(
+        measure(design, Traffic(load=share * bound, cycles=4000)).accepted for share in (0.7, 0.8, 1)
+    )
+    assert 0.65 * bound < accepted <= bound
