@@ -25,7 +25,7 @@ class Measurement:
 
     A packet's latency runs from its creation to its tail's arrival, so it includes the source's queue. Each
     ``_ci`` is half the width of a 95% confidence interval, by batch means. Latencies are of the packets
-    created in the measured cycles; they are ``None`` if none of those arrived, and too low unless ``drained``.
+    created in the measured cycles; they are ``None`` if none arrived, and too low unless ``drained``.
     """
 
     kind: str
@@ -84,6 +84,7 @@ class Statistics:
 
     def __init__(self, traffic: Traffic, sources: int) -> None:
         self._start, self._cycles = traffic.warmup, traffic.cycles
+        self._senders = len(traffic.pairs) or sources
         self._flits_by_source = np.zeros(sources)
         self._flits, self._packets, self._latency = np.zeros((3, BATCHES))
         self._network_latency = 0
@@ -91,7 +92,7 @@ class Statistics:
 
     def add(self, trips: ArrayLike) -> None:
         """``trips`` has a row for each ``Trip``."""
-        columns: Any = Trip(*np.asarray(trips, dtype=np.int64).reshape(-1, len(Trip._fields)).T)
+        columns = columns_of(trips)
         arrived, batch = self._measured(columns.delivered)
         flits = columns.flits[arrived]
         self._flits += np.bincount(batch, flits, BATCHES)
@@ -107,7 +108,7 @@ class Statistics:
 
     def summary(self) -> dict[str, Any]:
         """The fields of a ``Measurement`` that come from the trips."""
-        sources, packets = len(self._flits_by_source), int(self._packets.sum())
+        sources, packets = self._senders, int(self._packets.sum())
         batch_means = self._latency / self._packets if self._packets.all() else None
         return {
             "accepted": float(self._flits.sum() / self._cycles / sources),
@@ -133,6 +134,11 @@ class Statistics:
             return None
         values, counts = zip(*sorted(self._histogram.items()), strict=True)
         return values[int(np.searchsorted(np.cumsum(counts), share * sum(counts)))]
+
+
+def columns_of(trips: ArrayLike) -> Any:
+    """A ``Trip`` whose fields are arrays."""
+    return Trip._make(np.asarray(trips, dtype=np.int64).reshape(-1, len(Trip._fields)).T)
 
 
 def _rounded(latency: np.ndarray) -> np.ndarray:

@@ -1,28 +1,19 @@
-"""Synthetic traffic. The patterns and the definitions of load and latency are BookSim's."""
+"""Synthetic traffic. Load and latency are defined as BookSim defines them."""
 
-from collections.abc import Sequence
-from math import prod
-from typing import Literal, NamedTuple
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from ..base.errors import InputError
 from ..base.schema import Schema
+from .patterns import Destinations, Pattern, destinations_of, pattern_named
 
-Pattern = Literal[
-    "uniform",
-    "transpose",
-    "bitcomp",
-    "bitrev",
-    "shuffle",
-    "tornado",
-    "neighbor",
-    "hotspot",
-    "straight",
-    "incast",
-]
+__all__ = ["Packet", "Pattern", "Traffic", "Trip"]
 
-HOTSPOT_SHARE = 0.1
+MAX_FLITS = 65_536
+MAX_CYCLES = 10**9
 
 
 class Packet(NamedTuple):
@@ -45,64 +36,76 @@ class Trip(NamedTuple):
     delivered: int
 
 
+def _read_mix(mix: Any) -> Any:
+    """From ``"1:0.7,8:0.3"``, ``"1,8"``, ``[1, 8]`` or ``{1: 0.7, 8: 0.3}``."""
+    if isinstance(mix, Mapping):
+        return list(mix.items())
+    items = [item.split(":") for item in re.findall(r"[^,+\s]+", mix)] if isinstance(mix, str) else mix
+    if not isinstance(items, list | tuple):
+        items = [items]
+    listed = [list(item) if isinstance(item, list | tuple) else [item] for item in items]
+    return [[*item, 1] if len(item) == 1 else item for item in listed]
+
+
+def _read_pairs(pairs: Any) -> Any:
+    """From ``"0:63,7:56"``, or a list of pairs."""
+    if not isinstance(pairs, str):
+        return pairs
+    if not re.fullmatch(r"\s*(\d+\s*:\s*\d+\s*[,+]?\s*)*", pairs):
+        raise InputError(f"cannot read {pairs!r}; write each as SOURCE:DESTINATION, like 0:63,7:56")
+    return re.findall(r"(\d+)\s*:\s*(\d+)", pairs)
+
+
+_Size = tuple[Annotated[int, Field(ge=1, le=MAX_FLITS)], Annotated[float, Field(gt=0, le=1e9)]]
+
+
 class Traffic(Schema):
     """What the sources send, and for how long it is watched."""
 
-    pattern: Pattern = "uniform"
+    pattern: Annotated[Pattern, BeforeValidator(pattern_named)] = "uniform"
     """Where packets go. ``straight`` is from each source to the same number; ``incast``, from all to 0."""
+    pairs: Annotated[tuple[tuple[int, int], ...], BeforeValidator(_read_pairs)] = ()
+    """With ``directed``: the only sources that send, each with its destination."""
     load: float = Field(gt=0, le=1)
     """Flits that each source offers in a cycle."""
-    packet_flits: int = Field(4, ge=1, le=65536)
-    process: Literal["bernoulli", "periodic"] = "bernoulli"
-    """When packets are created: by one trial in each cycle, or evenly spaced."""
+    packet_flits: int = Field(4, ge=1, le=MAX_FLITS)
+    packet_mix: Annotated[tuple[_Size, ...], BeforeValidator(_read_mix)] = Field((), max_length=256)
+    """Sizes, each with its share of the packets, in place of ``packet_flits``; that becomes the longest."""
+    process: Literal["bernoulli", "periodic", "bursty"] = "bernoulli"
+    """When packets are created: by one trial in each cycle, evenly spaced, or back to back between pauses."""
+    burst_packets: float = Field(8, ge=1, le=10**6)
+    """With ``bursty``: the mean packets in a burst. Bursts and pauses have geometric lengths."""
     access: Literal["read", "write"] = "read"
     """What a packet is on a memory-mapped fabric: one burst of this kind."""
     sink_ready: float = Field(1.0, gt=0, le=1)
     """The share of cycles, drawn at random, in which a sink takes a flit."""
-    cycles: int = Field(20_000, ge=100, le=10**9)
+    cycles: int = Field(20_000, ge=100, le=MAX_CYCLES)
     """Measured, after the warm-up."""
-    warmup: int = Field(2_000, ge=0, le=10**9)
+    warmup: int = Field(2_000, ge=0, le=MAX_CYCLES)
     seed: int = Field(1, ge=0, lt=1 << 63)
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.pattern == "directed") != bool(self.pairs):
+            raise InputError(
+                'give these with pattern = "directed", and only then: like 0:63,7:56', key="pairs"
+            )
+        if len(dict(self.pairs)) < len(self.pairs):
+            raise InputError("a source is named twice; for several destinations, use a trace", key="pairs")
+        if self.packet_mix:  # so that a design can refuse a packet that is too long for it
+            object.__setattr__(self, "packet_flits", max(flits for flits, _ in self.packet_mix))
+        return self
 
-def favourites(pattern: Pattern, grid: Sequence[int], destinations: int) -> tuple[list[int], float]:
-    """Each source's own destination, and the share of its packets that go there; the rest are uniform.
+    @property
+    def sizes(self) -> list[tuple[int, float]]:
+        """Each size of packet, with its share. The shares add up to 1."""
+        total = sum(share for _, share in self.packet_mix)
+        return [(flits, share / total) for flits, share in self.packet_mix] or [(self.packet_flits, 1.0)]
 
-    Sources are numbered along ``grid``, x first. With fewer destinations than sources, numbers wrap round.
-    """
-    nodes = range(prod(grid))
-    if pattern in ("uniform", "incast"):
-        return [0 for _ in nodes], float(pattern == "incast")
-    if pattern == "hotspot":
-        centre = _number([k // 2 for k in grid], grid) if destinations == len(nodes) else destinations // 2
-        return [centre for _ in nodes], HOTSPOT_SHARE
-    return [_permute(pattern, node, grid) % destinations for node in nodes], 1.0
+    @property
+    def mean_flits(self) -> float:
+        return sum(flits * share for flits, share in self.sizes)
 
-
-def _permute(pattern: Pattern, node: int, grid: Sequence[int]) -> int:
-    place = [node // prod(grid[:axis]) % k for axis, k in enumerate(grid)]
-    if pattern == "straight":
-        return node
-    if pattern in ("tornado", "neighbor"):
-        steps = [(k + 1) // 2 - 1 if pattern == "tornado" else 1 for k in grid]
-        return _number([(x + step) % k for x, step, k in zip(place, steps, grid, strict=True)], grid)
-    if pattern == "transpose" and len(grid) == 2 and grid[0] == grid[1]:
-        return _number(place[::-1], grid)
-
-    count = prod(grid)
-    bits = count.bit_length() - 1
-    if count != 1 << bits or (pattern == "transpose" and bits % 2):
-        needs = "a square number of sources" if pattern == "transpose" else "a power of two of sources"
-        shape = "×".join(map(str, grid))
-        raise InputError(
-            f"{pattern} needs {needs}, not {shape}; use uniform, tornado or neighbor", key="pattern"
-        )
-    digits = format(node, f"0{bits}b")
-    if pattern == "bitcomp":
-        return count - 1 - node
-    turn = 1 if pattern == "shuffle" else bits // 2
-    return int(digits[::-1] if pattern == "bitrev" else digits[turn:] + digits[:turn], 2)
-
-
-def _number(place: Sequence[int], grid: Sequence[int]) -> int:
-    return sum(x * prod(grid[:axis]) for axis, x in enumerate(place))
+    def destinations(self, grid: Sequence[int], count: int) -> Destinations:
+        """Where sources laid out as ``grid`` send, among ``count`` destinations."""
+        return destinations_of(self.pattern, grid, count, self.pairs)

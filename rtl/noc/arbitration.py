@@ -4,7 +4,8 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .masks import gated, named, negated
+from ..common.select import named
+from .masks import gated, negated
 
 PATIENCE = 63
 """Cycles that a watched channel waits before it is favoured."""
@@ -49,21 +50,23 @@ class StarvationGuard(wiring.Component):
 
     occupied: Signal
     moved: Signal
+    starving: Signal
     favoured: Signal
 
     def __init__(self, count: int) -> None:
-        super().__init__({"occupied": In(count), "moved": In(count), "favoured": Out(count)})
+        super().__init__(
+            {"occupied": In(count), "moved": In(count), "starving": Out(1), "favoured": Out(count)}
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         watched = Signal(len(self.occupied), init=1)
         waited = Signal(range(PATIENCE + 1))
         waiting = (watched & self.occupied & ~self.moved).any()
-        starving = waited == PATIENCE
 
         m.d.sync += [
-            waited.eq(gated(waited + ~starving, waiting)),
+            waited.eq(gated(waited + ~self.starving, waiting)),
             watched.eq(Mux(self.occupied.any() & ~waiting, watched.rotate_left(1), watched)),
         ]
-        m.d.comb += self.favoured.eq(Mux(starving, watched, 0))
+        m.d.comb += [self.starving.eq(waited == PATIENCE), self.favoured.eq(Mux(self.starving, watched, 0))]
         return m

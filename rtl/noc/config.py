@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from amaranth.lib import data
 
@@ -59,9 +60,6 @@ class RouterConfig:
         """Where the channels of ``side`` lie in a mask."""
         start = side * self.virtual_channels
         return slice(start, min(start + self.virtual_channels, self.output_channels))
-
-    def mask(self, option: Option) -> int:
-        return sum(1 << self.bits(option.side).start + channel for channel in option.channels)
 
     def reach(self, arrival: Side) -> Subset:
         """The output channels that packets from ``arrival`` ever ask for."""
@@ -126,14 +124,11 @@ class RouterConfig:
         """The bits of ``identity_layout`` for one router."""
         topology, routes = self.topology, []
         if isinstance(self.routing, TableRouting):
-            slots = [
-                topology.place_layout.const(topology.place(dest)._asdict()).as_bits()
-                for dest in range(topology.nodes)
-            ]
             for table in range(self.routing.tables):
-                entries = self.routing.entries[(table * topology.nodes + node) * topology.nodes :]
+                row = (table * topology.nodes + node) * topology.nodes
+                entries = enumerate(self.routing.entries[row : row + topology.nodes])
                 routes.append(
-                    sum(e << len(DIRECTIONS) * slot for slot, e in zip(slots, entries, strict=False))
+                    sum(entry << len(DIRECTIONS) * topology.place_bits(dest) for dest, entry in entries)
                 )
-        fields = {"place": topology.place(node)._asdict(), "node": node, "routes": routes}
+        fields: Any = {"place": topology.place(node)._asdict(), "node": node, "routes": routes}
         return self.identity_layout.const(fields).as_bits()

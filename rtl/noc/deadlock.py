@@ -11,7 +11,7 @@ set of destinations, eight to a byte, for each.
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from ...base.errors import InputError
 from .routing import Option, Query, Routing, TableRouting
 from .topology import DIRECTIONS, Place, Side
 
-Sets = np.ndarray
+Sets = Any
+"""A NumPy array with a row for each router."""
 
 
 class Channel(NamedTuple):
@@ -46,7 +47,7 @@ class Analysis:
     """A cycle of dependencies, a line for each link. Empty if the routing is free of deadlock."""
 
 
-_INJECTION = Channel(Side.LOCAL, range(0))
+INJECTION = Channel(Side.LOCAL, range(0))
 
 
 @lru_cache(maxsize=16)
@@ -69,7 +70,7 @@ def relation(routing: Routing) -> dict[Channel, dict[Option, Sets]]:
     shape = (rows, columns, rows, columns)
     links = [Channel(side, channels) for side in routing.sides for channels in routing.classes]
     allowed: dict[Channel, dict[Option, Sets]] = {}
-    for channel in (_INJECTION, *links):
+    for channel in (INJECTION, *links):
         entry = None
         if isinstance(routing, TableRouting):
             entry = np.frombuffer(routing.entries, np.uint8).reshape(-1, *shape)[
@@ -103,7 +104,7 @@ class _Graph:
     def _spread(self, allowed: dict[Channel, dict[Option, Sets]]) -> dict[Channel, Sets]:
         """The destinations of the packets that can be in each channel and have further to go."""
         held = {channel: np.zeros_like(self.elsewhere) for channel in allowed}
-        fresh = {_INJECTION: self.elsewhere}
+        fresh: dict[Channel, Sets] = {INJECTION: self.elsewhere}
         while fresh:
             channel = next(iter(fresh))
             arrived = fresh.pop(channel)
@@ -135,7 +136,7 @@ class _Graph:
         Whatever can wait only for channels that are known to drain will drain too. This strikes those out
         until nothing is left, or only cycles and what leads to them.
         """
-        stuck = {channel: sets for channel, sets in self.held.items() if channel != _INJECTION}
+        stuck = {channel: sets for channel, sets in self.held.items() if channel != INJECTION}
         changed = True
         while changed:
             blocking = {channel: self._blocking(channel, sets, shared) for channel, sets in stuck.items()}
@@ -208,7 +209,7 @@ class _Graph:
         return f"{link}, held by a packet for node {wait.dest}"
 
     def _entry(self, channel: Channel, node: int, dest: int) -> str:
-        came = "" if channel == _INJECTION else f" that came from the {channel.side}"
+        came = "" if channel == INJECTION else f" that came from the {channel.side}"
         return f"at {self.topology.label(node)}, a packet for node {dest}{came}"
 
 

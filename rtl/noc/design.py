@@ -14,7 +14,7 @@ from ...base.schema import normal_key
 from ..axi.ports import PortMap
 from ..axi.signature import UserWidths, Widths
 from ..common.axis import axis_ports
-from ..design import Design
+from ..design import Design, Region
 from ..top import Pin, Port, Top
 from . import tables
 from .axi.config import AxiConfig, AxiKeys
@@ -133,7 +133,7 @@ class MeshDesign(Design):
                 else "forbid one of these turns"
             )
             raise InputError(
-                "the network can deadlock. Each link here can wait for the next, and the last for the first:\n"
+                "the network can deadlock. Each link can wait for the next, and the last for the first:\n"
                 + "".join(f"  {line}\n" for line in analysis.cycle)
                 + f"To mend it, {mend}. To watch it happen, set allow_deadlock = true",
                 key="virtual_channels" if lacks_dateline else "routing",
@@ -170,6 +170,13 @@ class MeshDesign(Design):
     def port_map(self) -> PortMap:
         """The AXI4 ports; none, without ``[axi]``."""
         return self._axi_config(self.axi).port_map() if self.axi else PortMap((), ())
+
+    def regions(self) -> list[Region]:
+        ends = self.port_map()
+        everyone = [end.prefix for end in ends.managers]
+        return [
+            Region(end.name, end.base, end.size, end.prefix, everyone, everyone) for end in ends.subordinates
+        ]
 
     def _axi_config(self, axi: AxiKeys) -> AxiConfig:
         user = UserWidths(*[self.user_width] * len(UserWidths._fields))

@@ -6,10 +6,11 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ..common.select import named
 from .arbitration import PacketArbiter
 from .buffer import FlitBuffer
 from .config import RouterConfig
-from .masks import first, gated, named, picked
+from .masks import first, gated, picked
 from .topology import Side
 
 

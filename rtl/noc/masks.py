@@ -8,16 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal, Value
+from amaranth import Cat, Const, Value
 
 from ..common.select import any_of
-
-
-def named(m: Module, name: str, value: Value) -> Signal:
-    """``value`` on a wire of its own."""
-    wire = Signal(len(value), name=name)
-    m.d.comb += wire.eq(value)
-    return wire
 
 
 def gated(word: Any, condition: Value) -> Value:

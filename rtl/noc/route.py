@@ -5,31 +5,41 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Value
 
-from ..common.select import any_of, index_width, lowest, select
+from ..common.select import any_of, index_width, named, select
 from .config import RouterConfig
 from .deadlock import analyse
-from .masks import named
-from .routing import Option, Query, TableRouting
+from .routing import Query, TableRouting
 from .topology import DIRECTIONS, Place, Side
 
 
-def route(config: RouterConfig, identity: Any, arrival: Side, channel: Value, dest: Any) -> Value:
-    """The mask of output channels for a packet to ``dest`` that comes in on the one-hot ``channel``."""
+def route(m: Module, config: RouterConfig, identity: Any, arrival: Side, channel: Value, dest: Any) -> Value:
+    """The output channels, of those that ``arrival`` can reach, that a packet for ``dest`` may take.
+
+    It comes in on the one-hot ``channel``.
+    """
     routing, here = config.routing, identity.place
     entry = None
     if isinstance(routing, TableRouting):
-        entry = identity.routes[arrival % routing.tables].word_select(dest.as_value(), len(DIRECTIONS))
+        table = identity.routes[arrival % routing.tables]
+        entry = named(m, f"{arrival}_entry", table.word_select(dest.as_value(), len(DIRECTIONS)))
     came_early = channel[routing.early.start : routing.early.stop].any() if arrival is not Side.LOCAL else 0
     query = Query(Place(here.x, here.y), Place(dest.x, dest.y), arrival, Value.cast(came_early), entry)
-    turns = analyse(routing).turns[arrival]
-    options = {option: allowed for option, allowed in routing.options(query).items() if option in turns}
+    options = {
+        option: named(m, f"{arrival}_may_go_{option.side}{option.channels.start}", allowed)
+        for option, allowed in routing.options(query).items()
+        if option in analyse(routing).turns[arrival]
+    }
 
-    if config.ordered:
-        masks = _one_channel(config, options, dest)
-    else:
-        masks = [_if(config, allowed, config.mask(option)) for option, allowed in options.items()]
-    arrived = here.as_value() == dest.as_value()
-    return any_of([*masks, _if(config, arrived, 1 << config.bits(Side.LOCAL).start)])
+    bits: list[Value] = [Const(0)] * (config.output_channels - 1) + [here.as_value() == dest.as_value()]
+    for side in dict.fromkeys(option.side for option in options):
+        classes = {option.channels: allowed for option, allowed in options.items() if option.side is side}
+        channels = [any_of(classes[c] for c in classes if n in c) for n in range(config.virtual_channels)]
+        if config.ordered and len(channels) > 1:
+            channels = list(
+                named(m, f"{arrival}_to_{side}", _one_channel(Cat(channels), list(classes), dest))
+            )
+        bits[config.bits(side)] = channels
+    return Cat(bits[n] for n in config.reach(arrival).channels)
 
 
 def choose(
@@ -62,25 +72,15 @@ def choose(
     return usable & reach.narrow(Cat(kept))
 
 
-def _one_channel(config: RouterConfig, options: Mapping[Option, Value], dest: Any) -> list[Value]:
-    """One channel that the destination fixes, so that packets between two nodes share every queue."""
-    count = config.virtual_channels
-    key = (dest.x + dest.y)[: index_width(count)] if count > 1 else Const(0, 0)
+def _one_channel(allowed: Value, classes: list[range], dest: Any) -> Value:
+    """The one that the destination fixes, so that packets between two nodes share every queue."""
+    count = len(allowed)
+    key = (dest.x + dest.y)[: index_width(count)]
 
-    def spread(channels: range) -> Value:
+    def among(channels: range) -> Value:
         if channels == range(1 << len(key)):
             return (Const(1) << key)[:count]
         return select(key, [Const(1 << channels[k % len(channels)], count) for k in range(1 << len(key))])
 
-    masks = []
-    for side in config.topology.directions:
-        classes = {option.channels: allowed for option, allowed in options.items() if option.side is side}
-        chosen = any_of(spread(channels) & allowed.replicate(count) for channels, allowed in classes.items())
-        if len(classes) > 1:
-            chosen = Mux(Cat(classes.values()).all(), spread(range(count)), lowest(chosen))
-        masks.append(chosen.shift_left(config.bits(side).start))
-    return masks
-
-
-def _if(config: RouterConfig, condition: Value, mask: int) -> Value:
-    return condition.replicate(config.output_channels) & mask
+    in_its_class = allowed & any_of(map(among, classes))
+    return Mux(allowed.all(), among(range(count)), in_its_class) if len(classes) > 1 else in_its_class

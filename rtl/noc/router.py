@@ -7,15 +7,14 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.fifo import Fifo
-from ..common.select import any_of, total
+from ..common.select import any_of, named, total
 from .arbitration import PacketArbiter, StarvationGuard
 from .config import EJECTION_DEPTH, RouterConfig
 from .counters import Counters
 from .interface import Injector
 from .lane import Lane
-from .masks import named, picked
+from .masks import picked
 from .route import choose, route
-from .routing import Option
 from .topology import DIRECTIONS, Side
 
 
@@ -64,17 +63,22 @@ class Router(wiring.Component):
         m.d.comb += self.dropped.eq(injector.dropped)
 
         lanes = [lane for side in config.sides for lane in self._add_input(m, side, injector)]
-        taken = self._add_output_channels(m, lanes)
-        self._add_guard(m, lanes)
+        streaming = Signal(len(DIRECTIONS))
+        taken = self._add_output_channels(m, lanes, streaming)
+        starving = self._add_guard(m, lanes)
 
         wins: list[list[Value]] = [[] for _ in lanes]
         for side in config.sides:
             rivals = [index for index, lane in enumerate(lanes) if config.reaches(lane.side, side)]
             if not rivals:
                 continue
-            grant = self._add_output(m, side, [lanes[i] for i in rivals], taken[config.bits(side)], ejection)
-            for index, won in zip(rivals, grant, strict=True):
+            arbiter = self._add_output(
+                m, side, [lanes[i] for i in rivals], taken[config.bits(side)], ejection
+            )
+            for index, won in zip(rivals, arbiter.grant, strict=True):
                 wins[index].append(won)
+            if side is not Side.LOCAL and config.virtual_channels > 1:
+                m.d.sync += streaming[side].eq(arbiter.request.any() & arbiter.stay & ~starving)
         m.d.comb += [lane.granted.eq(any_of(won)) for lane, won in zip(lanes, wins, strict=True)]
 
         links = [self.link_to(side) for side in DIRECTIONS]
@@ -98,7 +102,7 @@ class Router(wiring.Component):
             link = self.link_from(side)
             channel, header, payload = link.channel, data.View(config.header_layout, link.header), link.body
             m.d.comb += self.link_to(side).credit.eq(credit)
-        new_route = config.reach(side).narrow(route(config, self.identity, side, channel, header.dest))
+        new_route = named(m, f"{side}_route", route(m, config, self.identity, side, channel, header.dest))
 
         count = min(config.speedup, channels)
         lanes = [Lane(config, side, len(range(index, channels, count))) for index in range(count)]
@@ -113,22 +117,24 @@ class Router(wiring.Component):
         m.d.sync += credit.eq(Cat(lanes[n % count].buffer.pop[n // count] for n in range(channels)))
         return lanes
 
-    def _add_output_channels(self, m: Module, lanes: list[Lane]) -> Value:
+    def _add_output_channels(self, m: Module, lanes: list[Lane], streaming: Value) -> Value:
         """Keep each output channel's credits and whether a packet holds it. Gives those used this cycle."""
         config, width = self._config, self._config.output_channels
         depths = [config.buffer_depth] * (width - 1) + [EJECTION_DEPTH]
         credits = Counters("credits", max(depths).bit_length(), depths)
         held, taken, free, credit = (Signal(width, name=name) for name in ("held", "taken", "free", "credit"))
 
-        # A head must never queue behind another packet in an adaptive channel: it could not escape.
-        adaptive = sum(config.mask(Option(side, config.routing.adaptive)) for side in DIRECTIONS)
         idle = named(m, "unused", ~held & credits.at_initial())
+        # A head would lose a link on which a packet is streaming, so its input had better bid for another.
+        barred = [streaming[side] for side in DIRECTIONS for _ in range(config.virtual_channels)]
+        for channel in (config.bits(side).start + n for side in DIRECTIONS for n in config.routing.adaptive):
+            barred[channel] |= ~idle[channel]  # behind another packet, it could not get to an escape channel
         sent = [lane.reach.widen(lane.sent) for lane in lanes]
         tails = [lane.reach.widen(lane.released) for lane in lanes]
         returned = Cat(*(self.link_from(side).credit for side in DIRECTIONS), self.o.valid & self.o.ready)
         m.d.comb += [
             credit.eq(credits.not_zero()),
-            free.eq(~held & credit & (idle | ~Const(adaptive, width)) if adaptive else ~held & credit),
+            free.eq(~held & credit & ~named(m, "barred", Cat(barred, Const(0, 1)))),
             taken.eq(any_of(sent)),
         ]
         m.d.sync += [credits.step(returned, taken), held.eq((held | taken) & ~any_of(tails))]
@@ -143,16 +149,20 @@ class Router(wiring.Component):
             m.d.comb += lane.bid.eq(choose(m, config, lane.side, lane.usable, room))
         return taken
 
-    def _add_guard(self, m: Module, lanes: list[Lane]) -> None:
+    def _add_guard(self, m: Module, lanes: list[Lane]) -> Value:
+        """Gives whether some channel is starving."""
         m.submodules.guard = guard = StarvationGuard(sum(len(lane.favoured) for lane in lanes))
         m.d.comb += [
             guard.occupied.eq(Cat(lane.buffer.occupied for lane in lanes)),
             guard.moved.eq(Cat(lane.buffer.pop for lane in lanes)),
             Cat(lane.favoured for lane in lanes).eq(guard.favoured),
         ]
+        return guard.starving
 
-    def _add_output(self, m: Module, side: Side, lanes: list[Lane], channel: Value, ejection: Fifo) -> Value:
-        """One output's arbiter and its column of the crossbar. Gives the grant among ``lanes``."""
+    def _add_output(
+        self, m: Module, side: Side, lanes: list[Lane], channel: Value, ejection: Fifo
+    ) -> PacketArbiter:
+        """One output's arbiter among ``lanes``, and its column of the crossbar."""
         config = self._config
         m.submodules[f"{side}_out"] = arbiter = PacketArbiter(len(lanes))
         winner = Signal(len(lanes), name=f"{side}_winner", reset_less=True)
@@ -181,4 +191,4 @@ class Router(wiring.Component):
             link = self.link_to(side)
             m.d.sync += sent_payload.eq(payload)
             m.d.comb += [link.channel.eq(sending), link.header.eq(sent_header), link.body.eq(sent_payload)]
-        return arbiter.grant
+        return arbiter

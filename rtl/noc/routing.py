@@ -93,9 +93,9 @@ class Routing(ABC):
             direct[up], direct[down] = dest > here, dest < here
             extent = self.topology.extent(up)
             if self.topology.wrapped:
-                # Half way round, odd destinations go by the wrapped link, so that both ways carry the same.
-                reach = (extent - (dest & 1)) >> 1
-                around[up], around[down] = here > dest + reach, dest > here + reach
+                # Half way round, even destinations go up and odd ones down, so that all links carry the same.
+                around[up] = here > dest + ((extent - 1 + (dest & 1)) >> 1)
+                around[down] = dest > here + ((extent - (dest & 1)) >> 1)
                 direct[up], direct[down] = direct[up] & ~around[down], direct[down] & ~around[up]
         return direct, around
 

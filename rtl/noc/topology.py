@@ -23,12 +23,15 @@ class Side(IntEnum):
     def opposite(self) -> "Side":
         return self if self is Side.LOCAL else Side(self ^ 1)
 
+    @property
+    def step(self) -> tuple[int, int]:
+        return ((1, 0), (-1, 0), (0, 1), (0, -1), (0, 0))[self]
+
     def __str__(self) -> str:
         return self.name.lower()
 
 
 DIRECTIONS = (Side.EAST, Side.WEST, Side.NORTH, Side.SOUTH)
-_STEPS = {Side.EAST: (1, 0), Side.WEST: (-1, 0), Side.NORTH: (0, 1), Side.SOUTH: (0, -1)}
 
 
 class Place(NamedTuple):
@@ -57,6 +60,11 @@ class Topology:
         return self.columns * self.rows
 
     @property
+    def shape(self) -> list[int]:
+        """Nodes along each dimension, as traffic patterns see them."""
+        return [self.columns, self.rows] if self.rows > 1 else [self.columns]
+
+    @property
     def directions(self) -> tuple[Side, ...]:
         """The sides on which some router has a link."""
         return tuple(side for side in DIRECTIONS if self.extent(side) > 1)
@@ -72,8 +80,13 @@ class Topology:
     def place(self, node: int) -> Place:
         return Place(node % self.columns, node // self.columns)
 
+    def place_bits(self, node: int) -> int:
+        """The place of ``node`` as a header has it."""
+        x, y = self.place(node)
+        return x | y << index_width(self.columns)
+
     def neighbour(self, node: int, side: Side) -> int | None:
-        (x, y), (step_x, step_y) = self.place(node), _STEPS[side]
+        (x, y), (step_x, step_y) = self.place(node), side.step
         x, y = x + step_x, y + step_y
         if self.wrapped and self.extent(side) > 1:
             x, y = x % self.columns, y % self.rows

@@ -2,16 +2,16 @@
 //
 // Standard input has a line for each setting: its name, a count, and that many whole numbers. Standard
 // output gets a binary `Packet` for each delivery. Standard error gets one JSON object at the end, or
-// else a message, with exit status 1, if the hardware failed a check.
+// else a message, with exit status 1, if the hardware failed a check. After a deadlock it gets both, and
+// the status is 4.
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 #include <ctime>
-#include <deque>
 #include <iostream>
-#include <limits>
+#include <optional>
 
 #include "fabric.h"
+#include "traffic.h"
 
 std::string describe(const Packet& packet) {
     using std::to_string;
@@ -21,39 +21,10 @@ std::string describe(const Packet& packet) {
 
 namespace {
 
-constexpr int64_t NEVER = std::numeric_limits<int64_t>::max();
-constexpr double FRACTION = 0x1p-52;  // the unit in which settings give a probability
-constexpr size_t PACKETS_NAMED = 8;   // in the report of a deadlock
+constexpr size_t PACKETS_NAMED = 4;  // in the report of a deadlock
 
-// A source's packets, one after another. They do not depend on what the hardware does with them.
-class Generator {
-public:
-    Generator(const Numbers& settings, int64_t source)
-        : random_(mix(settings.at("seed")[0]) + source),
-          source_(source),
-          flits_(settings.at("flits")[0]),
-          favourite_(settings.at("favourites")[source]),
-          destinations_(settings.at("destinations")[0]),
-          periodic_(settings.at("periodic")[0]),
-          rate_(settings.at("load")[0] * FRACTION / flits_),
-          favourite_share_(settings.at("favourite_share")[0] * FRACTION) {}
-
-    Packet next() {
-        if (periodic_) {
-            cycle_ = std::floor(made_++ / rate_);
-        } else {  // the gap between successes of a trial in each cycle is geometric
-            cycle_ += 1 + (rate_ < 1 ? std::floor(std::log1p(-random_.unit()) / std::log1p(-rate_)) : 0);
-        }
-        const int64_t dest = random_.unit() < favourite_share_ ? favourite_ : random_.below(destinations_);
-        return {source_, dest, flits_, cycle_ < 0x1p62 ? int64_t(cycle_) : NEVER, -1, -1, -1};
-    }
-
-private:
-    Random random_;
-    int64_t source_, flits_, favourite_, destinations_;
-    bool periodic_;
-    double rate_, favourite_share_;
-    double cycle_ = -1, made_ = 0;
+struct Stalled : CheckFailed {
+    using CheckFailed::CheckFailed;
 };
 
 class Driver final : public Sources {
@@ -62,24 +33,30 @@ public:
         : start_(settings.at("warmup")[0]),
           end_(start_ + settings.at("cycles")[0]),
           drain_end_(end_ + settings.at("drain")[0]),
-          patience_(settings.at("patience")[0]),
-          listed_(settings.at("favourites").size()) {
+          patience_(settings.at("patience")[0]) {
+        const size_t sources = settings.at("favourites").size();
         sink_ready_ = settings.at("sink_ready")[0] * FRACTION;
         random_ = Random(~settings.at("seed")[0]);
-        if (const auto list = settings.find("packets"); list != settings.end()) {
-            for (auto row = list->second.begin(); row != list->second.end(); row += 4) {
-                listed_.at(row[0]).push_back({row[0], row[1], row[2], row[3], -1, -1, -1});
-            }
-        } else {
-            for (size_t source = 0; source < listed_.size(); ++source) generators_.emplace_back(settings, source);
+        if (settings.count("packets")) script_.emplace(settings, sources);
+        for (size_t source = 0; source < sources; ++source) {
+            if (!script_) generators_.emplace_back(settings, source);
+            heads_.push_back(script_ ? script_->front(source) : generators_[source].next());
         }
-        for (size_t source = 0; source < listed_.size(); ++source) heads_.push_back(next_packet(source));
     }
 
     // Returns whether every packet created before the end of the measured cycles arrived in time.
     bool run(Fabric& fabric) {
-        while (now < end_ || (now < drain_end_ && !drained())) step(fabric);
-        const bool in_time = drained();
+        if (script_) {
+            measuring = true;
+            while (!drained(NEVER) || under_way_ > 0) step(fabric);
+            return script_->finished();
+        }
+        while (now < end_ || (now < drain_end_ && (early_under_way_ > 0 || !drained(end_)))) {
+            measuring = now >= start_ && now < end_;
+            step(fabric);
+        }
+        const bool in_time = early_under_way_ == 0 && drained(end_);
+        measuring = false;
         for (Packet& head : heads_) head.created = NEVER;
         while (under_way_ > 0) step(fabric);  // so that a packet that was lost cannot hide in the design
         return in_time;
@@ -87,7 +64,7 @@ public:
 
     Packet take(size_t source) override {
         const Packet packet = heads_[source];
-        heads_[source] = next_packet(source);
+        heads_[source] = script_ ? script_->advance(source) : generators_[source].next();
         ++under_way_;
         early_under_way_ += packet.created < end_;
         return packet;
@@ -97,27 +74,19 @@ public:
         packet.delivered = now;
         --under_way_;
         early_under_way_ -= packet.created < end_;
+        if (script_ && packet.dest < int64_t(count())) heads_[packet.dest] = script_->arrived(packet.dest, now);
         if (std::fwrite(&packet, sizeof packet, 1, stdout) != 1) throw std::runtime_error("nobody is reading");
     }
 
 private:
-    Packet next_packet(size_t source) {
-        if (!generators_.empty()) return generators_[source].next();
-        if (listed_[source].empty()) return {0, 0, 0, NEVER, -1, -1, -1};
-        const Packet packet = listed_[source].front();
-        listed_[source].pop_front();
-        return packet;
-    }
-
-    bool drained() const {
-        const auto is_early = [&](const Packet& head) { return head.created < end_; };
-        return early_under_way_ == 0 && std::none_of(heads_.begin(), heads_.end(), is_early);
+    // Whether no source still holds a packet that was created before this cycle.
+    bool drained(int64_t cycle) const {
+        return std::none_of(heads_.begin(), heads_.end(), [&](const Packet& head) { return head.created < cycle; });
     }
 
     void step(Fabric& fabric) {
-        measuring = now >= start_ && now < end_;
         if (fabric.step(*this) || under_way_ == 0) last_progress_ = now;
-        if (now - last_progress_ > patience_) throw CheckFailed(stall_report(fabric));
+        if (now - last_progress_ > patience_) throw Stalled(stall_report(fabric));
         ++now;
     }
 
@@ -133,7 +102,7 @@ private:
     }
 
     const int64_t start_, end_, drain_end_, patience_;
-    std::vector<std::deque<Packet>> listed_;
+    std::optional<Script> script_;
     std::vector<Generator> generators_;
     int64_t under_way_ = 0, early_under_way_ = 0, last_progress_ = 0;
 };
@@ -162,17 +131,23 @@ std::string to_json(const Numbers& numbers) {
 }  // namespace
 
 int main() {
+    std::ios::sync_with_stdio(false);
     const Numbers settings = read_settings();
     std::setvbuf(stdout, nullptr, _IOFBF, 1 << 16);
     Driver driver(settings);
-    try {
-        const std::unique_ptr<Fabric> fabric = make_fabric(settings);
-        const bool drained = driver.run(*fabric);
+    std::unique_ptr<Fabric> fabric;
+    const auto report = [&](bool drained) {
         std::fprintf(stderr, "\n{\"cycles\": %lld, \"drained\": %s, \"cpu_s\": %.6f, \"counters\": %s}\n",
                      static_cast<long long>(driver.now), drained ? "true" : "false",
                      double(std::clock()) / CLOCKS_PER_SEC, to_json(fabric->counters()).c_str());
+    };
+    try {
+        fabric = make_fabric(settings);
+        report(driver.run(*fabric));
     } catch (const CheckFailed& failure) {
         std::fprintf(stderr, "cycle %lld: %s\n", static_cast<long long>(driver.now), failure.what());
-        return 1;
+        if (!dynamic_cast<const Stalled*>(&failure)) return 1;
+        report(false);
+        return 4;
     }
 }

@@ -4,6 +4,8 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
 from math import ceil
 from pathlib import Path
 from typing import IO, Any, cast
@@ -15,7 +17,7 @@ from ...base.errors import CheckError, ToolError
 from ...eda import cache, cxx, process
 from ...eda.verilator import verilate
 from ...eda.verilog import Export
-from ...models.traffic import Packet, Traffic, Trip, favourites
+from ...models.traffic import Packet, Traffic, Trip
 from ..harness import Fabric
 
 Settings = Mapping[str, int | Sequence[int]]
@@ -26,6 +28,23 @@ _TRIP_BYTES = 8 * len(Trip._fields)
 _FRACTION = 1 << 52
 _PATIENCE = 20_000
 """Cycles without a flit in or out that make a deadlock. A fabric's own settings may give another."""
+_STALLED = 4
+"""The driver's exit status after a deadlock."""
+
+
+@dataclass(frozen=True)
+class TracedFabric(Fabric):
+    """Given the setting ``trace``, it counts enough for ``explain`` to say what holds a deadlock."""
+
+    explain: Callable[[Mapping[str, Sequence[int]]], str] = str
+
+
+class StallError(CheckError):
+    """Packets were under way, and for a long time no flit went in or out."""
+
+    def __init__(self, message: str, counters: Mapping[str, Sequence[int]] | None = None) -> None:
+        super().__init__(message)
+        self.counters = counters or {}
 
 
 def digest(fabric: Fabric) -> str:
@@ -43,17 +62,27 @@ def build(verilog: Export, fabric: Fabric) -> Path:
         return cxx.program([*model.units, glue, cxx.Unit(sorted(_HERE.glob("*.cpp")), ["-O2"], _HEADERS)])
 
 
-def settings_for(fabric: Fabric, traffic: Traffic, packets: Sequence[Packet] | None = None) -> Settings:
-    """What the driver is told. With ``packets``, it sends those in place of the traffic's own."""
-    own, share = favourites(traffic.pattern, fabric.grid, fabric.destinations)
+def settings_for(
+    fabric: Fabric, traffic: Traffic, packets: Sequence[Packet] | None = None, needs: Sequence[int] = ()
+) -> Settings:
+    """What the driver is told. With ``packets``, it sends those in place of the traffic's own.
+
+    ``needs`` has, for each of those, the number of packets that must have reached its source before it.
+    """
+    destinations = traffic.destinations(fabric.grid, fabric.destinations)
+    sizes, shares = zip(*traffic.sizes, strict=True)
     settings: dict[str, int | Sequence[int]] = {
         "seed": traffic.seed,
         "load": max(1, round(traffic.load * _FRACTION)),
         "flits": traffic.packet_flits,
+        "sizes": sizes,
+        "size_bounds": [round(bound * _FRACTION) for bound in accumulate(shares)],
         "periodic": traffic.process == "periodic",
+        "burst_ends": round(_FRACTION / traffic.burst_packets) if traffic.process == "bursty" else 0,
         "write": traffic.access == "write",
-        "favourites": own,
-        "favourite_share": round(share * _FRACTION),
+        "favourites": destinations.favourites,
+        "favourite_share": round(destinations.share * _FRACTION),
+        "in_turn": destinations.in_turn,
         "destinations": fabric.destinations,
         "sink_ready": round(traffic.sink_ready * _FRACTION),
         "warmup": traffic.warmup,
@@ -64,16 +93,12 @@ def settings_for(fabric: Fabric, traffic: Traffic, packets: Sequence[Packet] | N
     }
     if packets is not None:
         settings["packets"] = [field for packet in packets for field in packet]
-        settings |= {
-            "warmup": 0,
-            "cycles": 1 + max((p.created for p in packets), default=0),
-            "drain": 1 << 60,
-        }
+        settings["needs"] = needs or [0] * len(packets)
     return settings
 
 
 def run(program: Path, settings: Settings, on_trips: Callable[[np.ndarray], None]) -> dict[str, Any]:
-    """Hand the trips to ``on_trips`` as they come; return ``cycles``, ``drained``, ``cpu_s`` and ``counters``."""
+    """Hand the trips to ``on_trips``, and return ``cycles``, ``drained``, ``cpu_s`` and ``counters``."""
     with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+", errors="replace") as said:
         for name, value in settings.items():
             values = [value] if isinstance(value, int) else value
@@ -89,6 +114,9 @@ def run(program: Path, settings: Settings, on_trips: Callable[[np.ndarray], None
                 raise
         said.seek(0)
         message = said.read().strip()
+    if driver.returncode == _STALLED:
+        report, _, last = message.rpartition("\n")
+        raise StallError(report.strip(), json.loads(last)["counters"])
     if driver.returncode == 1:
         raise CheckError(message)
     if driver.returncode:
@@ -96,3 +124,13 @@ def run(program: Path, settings: Settings, on_trips: Callable[[np.ndarray], None
             f"the compiled driver failed with status {driver.returncode}:\n{process.tail(message)}"
         )
     return json.loads(message.splitlines()[-1])
+
+
+def explain(stall: StallError, program: Path, fabric: Fabric, settings: Settings) -> str:
+    """What holds a deadlock, if the fabric can tell. Tracing is slow, so it takes a second run."""
+    if isinstance(fabric, TracedFabric):
+        try:
+            run(program, {**settings, "trace": -1}, lambda rows: None)
+        except StallError as again:
+            return f"{stall}\n{fabric.explain(again.counters)}"
+    return str(stall)

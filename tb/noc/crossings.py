@@ -32,16 +32,15 @@ class Crossing(NamedTuple):
 def crossings(grid: Topology, numbers: Sequence[int]) -> list[Crossing]:
     """The rows of one of the tracer's counters. It gives destinations as the header has them."""
     rows = np.reshape(numbers, (-1, len(Crossing._fields))).astype(int).tolist()
-    x_width = grid.place_layout["x"].width
+    nodes = {grid.place_bits(node): node for node in range(grid.nodes)}
     return [
-        Crossing(cycle, node, Side(side), channel, source, x + grid.columns * y, tag, bool(head), bool(tail))
+        Crossing(cycle, node, Side(side), channel, source, nodes[place], tag, bool(head), bool(tail))
         for cycle, node, side, channel, source, place, tag, head, tail in rows
-        for y, x in [divmod(place, 1 << x_width)]
     ]
 
 
 def explain_deadlock(design: MeshDesign, counters: Counters) -> str:
-    """The shortest cycle of full or held channels in a stalled network, with the packet at the front of each."""
+    """A cycle of waiting channels in a stalled network, with the packet at the front of each."""
     grid, routing = design.grid, design.relation
     fronts = {(f.node, f.side, f.channel): f for f in reversed(crossings(grid, counters["queued"]))}
     holders = defaultdict(list)
@@ -77,4 +76,5 @@ def explain_deadlock(design: MeshDesign, counters: Counters) -> str:
 def _describe(grid: Topology, flit: Crossing) -> str:
     part = "head" if flit.is_head else "tail" if flit.is_tail else "body"
     link = f"VC {flit.channel} from {grid.label(flit.node)} {flit.side}"
-    return f"the {part} of a packet from {flit.source} to {flit.dest} has been in {link} since cycle {flit.cycle}"
+    packet = f"a packet from {flit.source} to {flit.dest}"
+    return f"the {part} of {packet} has been in {link} since cycle {flit.cycle}"

@@ -17,7 +17,7 @@ def router(design: MeshDesign) -> Top:
 
 
 def stepped_router(design: MeshDesign) -> Top:
-    """The module that the network instantiates, in a shell that gives it one cycle for each flip of ``tick``."""
+    """The module that the network instantiates, in a shell that clocks it once for each flip of ``tick``."""
     shell = _Shell(Router(design.router_config()))
     pins = [pin for pin in pins_of(shell.router) if pin.name.startswith(("from_", "to_", "idle"))]
     own = {"identity": Value.cast(shell.router.identity), "tick": shell.tick, "rst": shell.reset}

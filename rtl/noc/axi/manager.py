@@ -117,7 +117,7 @@ class ManagerInterface(wiring.Component):
             m.d.sync += address_sent.eq(~ends)
 
     def _admit(self, m: Module, name: str, network: Any, *, ends: Value) -> tuple[Any, OpenIds, Value]:
-        """Let in up to ``max_open`` addresses. Gives the oldest, its tracker, and whether it is in a window."""
+        """Let in up to ``max_open`` addresses. Gives the oldest, its tracker, and whether it is mapped."""
         config, channel = self._config, getattr(self.up, name)
         m.submodules[f"{name}_queue"] = queue = Fifo(channel.payload.shape(), 2)
         m.submodules[f"{name}_order"] = order = OpenIds(

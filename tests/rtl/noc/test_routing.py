@@ -6,13 +6,13 @@ from itertools import pairwise, product
 import networkx as nx
 import numpy as np
 import pytest
-
 from busloom.base import InputError
 from busloom.rtl.noc import MeshDesign
 from busloom.rtl.noc.deadlock import analyse
 from busloom.rtl.noc.routing import BUILT_IN, MinimalAdaptive, Query
 from busloom.rtl.noc.topology import Place, Side, Topology
 
+AXI = {"managers": [0], "subordinates": [{"name": "ram", "node": 5, "base": 0, "size": "4 KiB"}]}
 GRIDS = [Topology(4, 3), Topology(5, 4, True), Topology(6, 1, True), Topology(2, 2, True), Topology(1, 3)]
 
 
@@ -169,6 +169,10 @@ def test_shortest_paths_with_every_turn_are_refused_unless_deadlock_is_allowed()
         ({"routing": "adaptive", "topology": "torus"}, "virtual_channels: .* use 3 or more"),
         ({"routing": "adaptve"}, "routing: .* did you mean 'adaptive'"),
         ({"columns": 100, "rows": 100}, "10,000 nodes are past the limit of 4,096"),
+        ({"axi": AXI}, "ordered: AXI4 keeps order within an ID"),
+        ({"axi": AXI, "ordered": True, "data_width": 24}, "data_width: AXI4 data .* use 32"),
+        ({"axi": AXI | {"managers": [3, 3]}}, "axi.managers: two managers are at node 3"),
+        ({"axi": AXI, "rows": 1}, "axi.subordinates.ram.node: there is no node 5; use 0 to 3"),
         ({"virtual_channels": 9}, "virtual_channels: must be less than or equal to 8"),
     ],
 )

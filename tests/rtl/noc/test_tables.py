@@ -1,7 +1,6 @@
 """Routings that users write, as tables and as functions."""
 
 import pytest
-
 from busloom.base import InputError
 from busloom.rtl import load_design
 

@@ -3,12 +3,11 @@
 import re
 
 import pytest
-from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
-
 from busloom.eda.verilog import export
 from busloom.models.traffic import Traffic
 from busloom.rtl import load_design
 from busloom.tb.noc.tile import stepped_router
+from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
 
 BASE = load_design("mesh_4x4", {"columns": 3, "rows": 2, "data_width": 16})
 
@@ -32,6 +31,29 @@ def test_odd_shapes_are_clean_and_pass_the_bench(shape, tmp_path):
     assert failures(SHAPES[shape], tmp_path, simulator="icarus") == []
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"routing": "yx", "topology": "torus", "columns": 2, "rows": 4, "virtual_channels": 3},
+        {"routing": "west-first", "topology": "torus", "columns": 4, "ordered": False},
+        {"routing": "odd-even", "columns": 4, "virtual_channels": 1, "ordered": False},
+    ],
+    ids=lambda keys: keys["routing"],
+)
+def test_the_other_routings_deliver_under_back_pressure(keys, tmp_path):
+    assert failures(BASE.replace(**keys), tmp_path, simulator="icarus", only="idle=0.3/stall=0.3") == []
+
+
+def test_axi_passes_the_bench_of_the_crossbar(tmp_path):
+    assert_clean_verilog(load_design("mesh_axi"))
+    assert failures(load_design("mesh_axi"), tmp_path, simulator="icarus") == []
+
+
+def test_the_axi_bench_sees_one_id_overtake_itself(tmp_path):
+    alter = planted(tmp_path, r"assign ar_order_clear =", "assign ar_order_clear = 1'b1 |")
+    assert failures(load_design("mesh_axi"), tmp_path, simulator="icarus", only="one_id_keeps", alter=alter)
+
+
 def test_the_bench_passes_on_verilator(tmp_path):
     assert failures(BASE, tmp_path, simulator="verilator") == []
 
@@ -39,7 +61,7 @@ def test_the_bench_passes_on_verilator(tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "replacement", "test"),
     [
-        (r"assign free = ~held & credit", "assign free = credit", "random_traffic"),
+        (r"(assign free = .*)~held", r"\1credit", "random_traffic"),
         (r"credits_bit0 <= 9'd0", "credits_bit0 <= 9'h1ff", "stalled_receiver"),
         (r"if \(rst\) held <= 9'd0", "if (1'b0) held <= 9'd0", "reset_under_traffic"),
     ],

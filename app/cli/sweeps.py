@@ -1,0 +1,130 @@
+"""The commands that vary a design or a system, and that follow one packet."""
+
+from typing import Annotated
+
+import typer
+
+from .common import DesignArgument, Json, Set, print_json, print_table
+from .measuring import (
+    Access,
+    Burst,
+    Cycles,
+    LatencyLimit,
+    PacketFlits,
+    Pattern,
+    Process,
+    Seed,
+    SinkReady,
+    Warmup,
+    traffic_keys,
+)
+
+_REASONS = ("refused", "failed")
+
+
+def sweep(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="DESIGN|SYSTEM", help="A design or system file, or the name of an example."),
+    ],
+    vary: Annotated[
+        list[str],
+        typer.Option(
+            metavar="KEY=A,B,...",
+            help="A dotted key, or one of the traffic, like load; FIRST:LAST:STEP is a range. May repeat.",
+        ),
+    ],
+    load: Annotated[
+        str | None,
+        typer.Option(metavar="L[,L...]", help="Without it, a design's rows are at its saturation."),
+    ] = None,
+    pattern: Pattern = None,
+    packet_flits: PacketFlits = None,
+    process: Process = None,
+    burst: Burst = None,
+    access: Access = None,
+    sink_ready: SinkReady = None,
+    cycles: Cycles = None,
+    warmup: Warmup = None,
+    seed: Seed = None,
+    latency_limit: LatencyLimit = None,
+    synth: Annotated[
+        str | None, typer.Option(metavar="FAMILY", help="Add the area on ecp5, ice40 or xc7.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="DIR", help="For sweep.csv and sweep.png.")
+    ] = "build/sweep",
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Run every combination of some keys, as one table. Run it again to resume after an interruption."""
+    from .. import sweeps
+
+    if load and set(load) & set(",:"):
+        vary, load = [*vary, f"load={load}"], None
+    result = sweeps.sweep(
+        source,
+        vary,
+        overrides=overrides or (),
+        output=output,
+        scheduler=scheduler,
+        latency_limit=latency_limit,
+        synth=synth,
+        **traffic_keys(load=load, pattern=pattern, packet_flits=packet_flits, process=process, burst=burst),
+        **traffic_keys(access=access, sink_ready=sink_ready, cycles=cycles, warmup=warmup, seed=seed),
+    )
+    if as_json:
+        print_json(result.to_json())
+    else:
+        columns = [
+            name for name in dict.fromkeys(key for row in result.rows for key in row) if name not in _REASONS
+        ]
+        print_table(columns, [[row.get(name) for name in columns] for row in result.rows])
+        for row in result.rows:
+            for reason in set(_REASONS) & set(row):
+                print(f"\n{', '.join(f'{key}={row[key]}' for key in result.keys)} {reason}: {row[reason]}")
+        print(f"\nWrote {result.csv}\nWrote {result.plot}")
+    if result.failed:
+        raise typer.Exit(1)
+
+
+def path(
+    design: DesignArgument,
+    source: Annotated[int, typer.Argument(metavar="FROM", help="The node that sends it.")],
+    dest: Annotated[int, typer.Argument(metavar="TO", help="The node that receives it.")],
+    load: Annotated[
+        float | None, typer.Option(metavar="L", help="Of other traffic; none by default.")
+    ] = None,
+    pattern: Pattern = None,
+    packet_flits: PacketFlits = None,
+    seed: Seed = None,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="DIR", help="Draw it there.")
+    ] = None,
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Follow one packet through a mesh, cycle by cycle."""
+    from .. import noc
+
+    traffic = traffic_keys(load=load, pattern=pattern, packet_flits=packet_flits, seed=seed)
+    found = noc.path(design, source, dest, overrides=overrides or (), output=output, **traffic)
+    if as_json:
+        return print_json(found.to_json())
+    hops = [
+        (f"{hop.node} {hop.side} to {hop.to}", hop.channel, hop.cycles[0], hop.cycles[-1])
+        for hop in found.hops
+    ]
+    ends = (
+        (f"in at {source}", None, found.injected, None),
+        (f"out at {dest}", None, found.first, found.latency),
+    )
+    print_table(["Where", "VC", "Head", "Tail"], [ends[0], *hops, ends[1]])
+    print(f"\nCycles count from the packet's creation. Its {found.flits} flits took {found.latency} cycles.")
+    return print(f"Wrote {found.picture}") if found.picture else None
+
+
+COMMANDS = [sweep, path]

@@ -1,0 +1,127 @@
+"""Throughput and latency of a design: at some loads, up to saturation, or under traffic that ends."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..base.errors import InputError
+from ..base.parallel import map_on_cores
+from ..base.sources import Overrides, Source
+from ..models import schedules
+from ..models.measurement import Measurement
+from ..models.traffic import Traffic
+from ..rtl.design import Design
+from ..rtl.kinds import load_design
+from ..tb import measure as harness
+from ..tb.harness import harness_of
+from ..tb.saturation import Saturation, find_saturation
+from .sweeps.axes import values_of
+
+if TYPE_CHECKING:
+    from .noc import Bounds
+
+MAX_LOADS = 1000
+
+
+@dataclass(frozen=True)
+class Curve:
+    points: Sequence[Measurement]
+    saturation: Saturation | None = None
+    bounds: "Bounds | None" = None
+    """Of a network on chip."""
+    completion_cycles: int | None = None
+    """Of a trace or a collective."""
+    files: Sequence[Path] = ()
+
+    @property
+    def cycles_per_cpu_s(self) -> float:
+        """Of the simulation, not the build. A point from the cache keeps the time that it took."""
+        return sum(point.cycles for point in self.points) / sum(point.cpu_s for point in self.points)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "points": [point.to_json() for point in self.points],
+            "cycles_per_cpu_s": self.cycles_per_cpu_s,
+            **(self.saturation.to_json() if self.saturation else {}),
+            **({"bounds": asdict(self.bounds)} if self.bounds else {}),
+            **({"completion_cycles": self.completion_cycles} if self.completion_cycles else {}),
+            "files": [str(file) for file in self.files],
+        }
+
+
+def measure(
+    design: Source | Design,
+    load: float | str | Iterable[float | str] | None = None,
+    *,
+    overrides: Overrides = (),
+    saturation: bool = False,
+    latency_limit: float | None = None,
+    trace: Source | None = None,
+    collective: str | None = None,
+    collective_flits: int = 1024,
+    output: Source | None = None,
+    **traffic: Any,
+) -> Curve:
+    """``design`` at each ``load``, in flits a cycle for each source. Other keywords are keys of ``Traffic``.
+
+    With no load, or with ``saturation``, it searches for the highest load under ``latency_limit``. In place
+    of loads it can replay the CSV file ``trace``, or run one ``collective`` on ``collective_flits`` at each
+    source. With ``output``, that folder gets the points as a table, and pictures.
+    """
+    checked = load_design(design, overrides)
+    base = Traffic.parse(traffic | {"load": 1})
+    searches = saturation or latency_limit is not None
+    ways = {
+        "load": load is not None or searches,
+        "trace": trace is not None,
+        "collective": collective is not None,
+    }
+    if len(chosen := [name for name in ways if ways[name]]) > 1:
+        raise InputError(
+            f"it is traffic of its own, and so is the {chosen[0]}; give one of them", key=chosen[1]
+        )
+
+    if trace is not None or collective is not None:
+        fabric = harness_of(checked).fabric(checked, base)
+        if collective is not None:
+            schedule = schedules.collective(
+                collective, collective_flits, fabric.grid, fabric.destinations, base.packet_flits
+            )
+        else:
+            schedule = schedules.read_trace(
+                Path(trace or "").expanduser(), fabric.grid, fabric.destinations, base.packet_flits
+            )
+        point = harness.measure_schedule(checked, schedule, base)
+        curve = Curve([point], completion_cycles=point.cycles)
+    else:
+        traffics = [] if load is None else [base.replace(load=each) for each in _loads(load)]
+        found = find_saturation(checked, base, latency_limit) if searches or not traffics else None
+        points = map_on_cores(lambda each: harness.measure(checked, each), traffics)
+        curve = Curve(points or (found.points if found else []), found, _bounds(checked, base))
+    if output is None:
+        return curve
+    from .curves import write_files
+
+    return replace(curve, files=write_files(checked, curve, Path(output).expanduser().absolute()))
+
+
+def _loads(load: float | str | Iterable[float | str]) -> list[Any]:
+    loads = (
+        values_of(load, "load")
+        if isinstance(load, str)
+        else list(load)
+        if isinstance(load, Iterable)
+        else [load]
+    )
+    if not 1 <= len(loads) <= MAX_LOADS:
+        raise InputError(f"give from 1 to {MAX_LOADS:,} loads, such as 0.1,0.3", key="load")
+    return loads
+
+
+def _bounds(design: Design, traffic: Traffic) -> "Bounds | None":
+    if design.kind != "mesh":
+        return None
+    from .noc import bounds, has_streams
+
+    return bounds(design, traffic) if has_streams(design) else None

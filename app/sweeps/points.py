@@ -1,0 +1,123 @@
+"""One point of a sweep: checked where the sweep is made, and run wherever there is a free core."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...base.errors import CheckError, InputError
+from ...base.schema import normal_key
+from ...base.sources import override
+from ...models.traffic import Traffic
+from ...rtl import Design
+from ...rtl.kinds import parse_design
+from ...tb.harness import harness_of
+from ...tb.measure import measure
+from ...tb.saturation import find_saturation
+
+Row = dict[str, Any]
+
+_MEASURED = (
+    "offered",
+    "accepted",
+    "latency_mean",
+    "latency_ci",
+    "latency_p99",
+    "zero_load_latency",
+    "saturated",
+)
+
+
+@dataclass(frozen=True)
+class DesignPoint:
+    design: Design
+    traffic: Traffic
+    searches: bool
+    """With no load given, the point is the design's saturation."""
+    latency_limit: float | None
+    synth: str | None
+
+    def fingerprint(self) -> list[Any]:
+        return [
+            self.design.fingerprint(),
+            self.traffic.model_dump_json(),
+            self.searches,
+            self.latency_limit,
+            self.synth,
+        ]
+
+    def run(self) -> Row:
+        row: Row = {}
+        if self.searches:
+            found = find_saturation(self.design, self.traffic, self.latency_limit)
+            row["saturation"], measured = found.load, found.last_stable
+        else:
+            measured = measure(self.design, self.traffic)
+        row |= {name: getattr(measured, name) for name in _MEASURED}
+        if self.synth:
+            from ..synthesis import synth
+
+            size = synth(self.design, self.synth, clock=False)
+            row |= {"luts": size.luts, "ffs": size.ffs}
+        return row
+
+
+@dataclass(frozen=True)
+class SystemPoint:
+    table: dict[str, Any]
+
+    def fingerprint(self) -> list[Any]:
+        return [repr(self.table)]
+
+    def run(self) -> Row:
+        from ..rollup import summarise
+
+        return dict(summarise(self.table, ()))
+
+
+Point = DesignPoint | SystemPoint
+
+
+def design_point(
+    table: Mapping[str, Any],
+    values: Mapping[str, Any],
+    traffic: Mapping[str, Any],
+    *,
+    file: object,
+    latency_limit: float | None,
+    synth: str | None,
+) -> DesignPoint:
+    """``values`` holds keys of the design, and of the traffic with or without ``traffic.`` before them."""
+    traffic, changes = {normal_key(key): value for key, value in traffic.items()}, {}
+    for key, value in values.items():
+        name = normal_key(key).removeprefix("traffic.")
+        if name in Traffic.model_fields or name != normal_key(key):
+            traffic[name] = value
+        else:
+            changes[key] = value
+    design = parse_design(override(copy.deepcopy(dict(table)), changes), file=file)
+    checked = Traffic.parse({"load": 1, **traffic})
+    fabric = harness_of(design).fabric(design, checked)
+    checked.destinations(fabric.grid, fabric.destinations)
+    return DesignPoint(design, checked, "load" not in traffic, latency_limit, synth)
+
+
+def system_point(table: Mapping[str, Any], values: Mapping[str, Any], *, file: object) -> SystemPoint:
+    from ..system import load_system
+
+    changed = override(copy.deepcopy(dict(table)), values)
+    try:
+        load_system(changed)
+    except InputError as error:
+        raise InputError(error.problem, key=error.key, file=file) from None
+    return SystemPoint(changed)
+
+
+def run_point(point: Point) -> Row:
+    """A point that turns out to be impossible, or whose hardware fails a check, is a row all the same."""
+    try:
+        return point.run()
+    except InputError as error:
+        return {"refused": str(error)}
+    except CheckError as error:
+        return {"failed": str(error)}

@@ -1,0 +1,156 @@
+"""Running a sweep, and picking it up again after an interruption."""
+
+import json
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import CancelledError, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...base import progress
+from ...base.errors import InputError, ToolError
+from ...base.files import write_whole
+from ...base.schema import normal_key
+from ...base.sources import Overrides, Source, override, read_table
+from ...eda import cache
+from ...rtl import Design
+from ..figures import write_csv
+from .axes import Vary, axes_of, combinations
+from .executors import executor_for
+from .plot import write_plot
+from .points import Point, Row, design_point, run_point, system_point
+
+
+@dataclass(frozen=True)
+class Sweep:
+    keys: list[str]
+    """Those that were varied."""
+    rows: list[Row]
+    """The varied keys, and then the results; or else ``refused`` or ``failed``, with the reason."""
+    resumed: int
+    """Rows that an interrupted run had finished."""
+    csv: Path | None = None
+    plot: Path | None = None
+
+    @property
+    def failed(self) -> int:
+        return sum("failed" in row for row in self.rows)
+
+    def to_json(self) -> dict[str, Any]:
+        files = {"csv": self.csv and str(self.csv), "plot": self.plot and str(self.plot)}
+        return {"rows": self.rows, "failed": self.failed, "resumed": self.resumed, **files}
+
+
+def sweep(
+    source: Source | Design,
+    vary: Vary,
+    *,
+    overrides: Overrides = (),
+    output: Source | None = None,
+    scheduler: str | None = None,
+    latency_limit: float | None = None,
+    synth: str | None = None,
+    **traffic: Any,
+) -> Sweep:
+    """Run a design or a system at every combination of the values in ``vary``.
+
+    A design is measured under ``traffic``, whose keys can be varied too; with no ``load``, each row is a
+    search for saturation. ``synth`` names an FPGA family for which to add the area. With ``output``, that
+    folder gets ``sweep.csv`` and ``sweep.png``. ``scheduler`` is the address of a Dask scheduler.
+    """
+    axes = axes_of(vary)
+    make = _maker(source, overrides, traffic, latency_limit, synth)
+    settings = combinations(axes)
+    points = _check(settings, make)
+    folder = None if output is None else Path(output).expanduser().absolute()
+    if folder:
+        _check_writable(folder)
+
+    results, resumed = _run([point for point in points if not isinstance(point, InputError)], scheduler)
+    outcomes = [
+        {"refused": str(point)} if isinstance(point, InputError) else results.pop(0) for point in points
+    ]
+    rows = [values | outcome | values for values, outcome in zip(settings, outcomes, strict=True)]
+    if folder is None:
+        return Sweep(list(axes), rows, resumed)
+    return Sweep(
+        list(axes),
+        rows,
+        resumed,
+        write_csv(folder / "sweep.csv", rows),
+        write_plot(folder / "sweep.png", list(axes), rows),
+    )
+
+
+def _maker(
+    source: Source | Design,
+    overrides: Overrides,
+    traffic: Mapping[str, Any],
+    limit: float | None,
+    synth: str | None,
+) -> Callable[[Mapping[str, Any]], Point]:
+    if isinstance(source, Design):
+        table = source.model_dump(mode="json", exclude_unset=True) | {"kind": source.kind}
+        table, file = override(table, overrides), ""
+    else:
+        table, file = read_table(source, overrides), source
+    if "kind" in map(normal_key, table):
+        return lambda values: design_point(
+            table, values, traffic, file=file, latency_limit=limit, synth=synth
+        )
+    if given := [*traffic, *["latency_limit"] * bool(limit), *["synth"] * bool(synth)]:
+        raise InputError(f"this is for designs, and {file} is a system; leave it out", key=given[0])
+    return lambda values: system_point(table, values, file=file)
+
+
+def _check(
+    settings: Sequence[Mapping[str, Any]], make: Callable[[Mapping[str, Any]], Point]
+) -> list[Point | InputError]:
+    """A combination that cannot be built is a row that says so. A value that never can is a mistake."""
+    points: list[Point | InputError] = []
+    for values in settings:
+        try:
+            points.append(make(values))
+        except InputError as error:
+            points.append(error)
+    pairs = list(zip(settings, points, strict=True))
+    sound = {
+        repr(item) for values, point in pairs if not isinstance(point, InputError) for item in values.items()
+    }
+    for values, point in pairs:
+        if isinstance(point, InputError) and not sound.issuperset(map(repr, values.items())):
+            raise point
+    return points
+
+
+def _check_writable(folder: Path) -> None:
+    """Now, rather than after hours of simulation."""
+    write_whole(probe := folder / ".sweep.probe", "")
+    probe.unlink(missing_ok=True)
+
+
+def _run(points: Sequence[Point], scheduler: str | None) -> tuple[list[Row], int]:
+    """Each row is kept in the cache as it comes, until all are there."""
+    code = cache.digest_source("base", "rtl", "models", "tb", "app/sweeps")
+    journal = cache.area("sweeps") / cache.digest(json.dumps([code, *(p.fingerprint() for p in points)]))[:24]
+    rows = {index: row for index in range(len(points)) if (row := _recall(journal / f"{index}.json"))}
+    resumed = len(rows)
+    with executor_for(scheduler) as executor, progress.task("Sweeping", len(points)) as advance:
+        futures = {executor.submit(run_point, point): i for i, point in enumerate(points) if i not in rows}
+        for future in as_completed(futures):
+            try:
+                rows[futures[future]] = row = future.result()
+            except CancelledError:
+                raise ToolError("the scheduler went away; run the sweep again to resume it") from None
+            write_whole(journal / f"{futures[future]}.json", json.dumps(row))
+            advance(len(rows))
+    shutil.rmtree(journal, ignore_errors=True)
+    return [rows[index] for index in range(len(points))], resumed
+
+
+def _recall(path: Path) -> Row | None:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None

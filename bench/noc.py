@@ -1,0 +1,200 @@
+"""The network's figures beside BookSim's and beside other routers': ``python -m bench.noc``."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from busloom.app.figures import new_figure, save
+from busloom.app.noc import bounds
+from busloom.app.synthesis import synth_rtl
+from busloom.eda import cache
+from busloom.eda.synth import FAMILIES, Rtl
+from busloom.eda.verilog import export
+from busloom.models.traffic import Traffic
+from busloom.rtl import load_design
+from busloom.tb.measure import Rig, measure
+from busloom.tb.noc.tile import router
+from busloom.tb.saturation import find_saturation
+
+from .noc_reference import BOOKSIM_CONFIG, CURVES, LATENCY_LIMIT, SATURATION
+
+Row = tuple[str, ...]
+SPEED_ROUNDS = 3
+
+
+def mesh(**changes: Any) -> Any:
+    return load_design("mesh_8x8", changes)
+
+
+def network() -> Iterator[Row]:
+    idle = measure(mesh(), Traffic(load=0.002, cycles=500_000))
+    yield "Zero-load latency, uniform (cycles)", "17.5", f"{idle.latency_mean:.1f}"
+    for title, peer, pattern, changes in (
+        ("uniform", "0.38", "uniform", {}),
+        ('uniform, `optimize = "throughput"`', "0.42", "uniform", {"optimize": "throughput"}),
+        ("uniform, `ordered = true`", "", "uniform", {"ordered": True}),
+        ('uniform, `routing = "adaptive"`', "0.34", "uniform", {"routing": "adaptive"}),
+        ('transpose, `routing = "adaptive"`', "0.33", "transpose", {"routing": "adaptive"}),
+        ('uniform, `topology = "torus"`', "0.51", "uniform", {"topology": "torus"}),
+        ('transpose, `topology = "torus"`', "0.25", "transpose", {"topology": "torus"}),
+    ):
+        found = find_saturation(
+            mesh(**changes), Traffic.parse({"load": 1, "pattern": pattern}), LATENCY_LIMIT
+        )
+        yield f"Saturation, {title}", peer, f"{found.load:.3f}"
+    switch = measure(load_design("crossbar_8x8_voq"), Traffic(load=1, packet_flits=1))
+    yield (
+        "8×8 switch, virtual output queues, uniform single flits",
+        "0.618 with FIFOs",
+        f"{switch.accepted:.3f}",
+    )
+
+
+def area() -> Iterator[Row]:
+    verilog = export(mesh(virtual_channels=2), router)
+    rtl, clocks = Rtl([verilog.path], verilog.top), [clock.name for clock in verilog.clocks]
+    xc7, ecp5 = synth_rtl(rtl, FAMILIES["xc7"], clocks, 0), synth_rtl(rtl, FAMILIES["ecp5"], clocks, 1)
+    yield "One router, 2 VCs × 4: xc7 LUTs / FFs", "2,257 / 1,092", f"{xc7.luts:,} / {xc7.ffs:,}"
+    yield "The same: ECP5 LUT4s, and clock", "3,205", f"{ecp5.luts:,}, {ecp5.fmax_mhz:.0f} MHz"
+
+
+def our_speed(design: Any, load: float, cycles: int) -> float:
+    """Cycles a CPU second, past the cache of measurements."""
+    rig = Rig(design, Traffic(load=load, cycles=cycles, warmup=0))
+    run = rig.run(rig.settings, lambda trips: None, "in the benchmark")
+    return run["cycles"] / run["cpu_s"]
+
+
+def booksim_speed(program: Path, load: float) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        (config := Path(folder) / "mesh.cfg").write_text(BOOKSIM_CONFIG)
+        output, usage = run_child([program, config, f"injection_rate={load}"])
+    if not (taken := re.search(r"Time taken is (\d+) cycles", output)):
+        sys.exit(f"{program} did not say how many cycles it ran; is it BookSim 2?\n{output[-500:]}")
+    return int(taken[1]) / (usage.ru_utime + usage.ru_stime)
+
+
+def speed(booksim: Path | None) -> Iterator[Row]:
+    for load in (0.3, 0.1):
+        rounds = [
+            (our_speed(mesh(), load, 50_000), booksim_speed(booksim, load) if booksim else 0)
+            for _ in range(SPEED_ROUNDS)
+        ]
+        ours, theirs = map(median, zip(*rounds, strict=True))
+        ratio = f" ({ours / theirs:.1f}×)" if booksim else ""
+        yield (
+            f"Cycles a CPU second, load {load}",
+            f"{theirs:,.0f}" if booksim else "needs --booksim",
+            f"{ours:,.0f}{ratio}",
+        )
+
+
+def scale() -> Iterator[Row]:
+    command = [sys.executable, "-m", "busloom", "measure", "mesh_8x8", "--json"]
+    with tempfile.TemporaryDirectory() as folder:
+        cold = Path(folder)
+        if (tools := cache.root() / "tools").exists():
+            (cold / "tools").symlink_to(tools)
+        started = time.monotonic()
+        run_child([*command, "--load", "0.3"], BUSLOOM_CACHE=str(cold))
+        yield "First 8×8 result, with nothing built (s)", "", f"{time.monotonic() - started:.0f}"
+        _, usage = run_child(
+            [*command, "--set=columns=32", "--set=rows=32", "--load=1", "--cycles=5000"],
+            BUSLOOM_CACHE=str(cold),
+        )
+        yield (
+            "32×32 past saturation: the largest process, with the build (MB)",
+            "",
+            f"{usage.ru_maxrss / 1e3:.0f}",
+        )
+    large = mesh(columns=32, rows=32)
+    ratios = [
+        our_speed(mesh(), 0.3, 30_000) / our_speed(large, 0.075, 3_000) / 16 for _ in range(SPEED_ROUNDS)
+    ]
+    yield "32×32 against 8×8, at 60% of the bound: cost of a router-cycle", "", f"{median(ratios):.2f}×"
+
+
+def patterns() -> Iterator[Row]:
+    for pattern, peers in SATURATION.items():
+        traffic, cells = Traffic.parse({"load": 1, "pattern": pattern}), []
+        for side, peer in peers.items():
+            design = mesh(columns=side, rows=side)
+            cells += [peer, find_saturation(design, traffic).load, bounds(design, traffic).channel_load]
+        yield pattern, *(f"{cell:.3f}" for cell in cells)
+
+
+def draw_curves(file: Path) -> None:
+    figure = new_figure(10, 4)
+    variants = {"uniform": {"optimize": "throughput"}, "transpose": {"routing": "adaptive"}}
+    for axes, (pattern, curve) in zip(figure.subplots(1, 2, sharey=True), CURVES.items(), strict=True):
+        axes.plot(*zip(*curve, strict=True), "s--", color="0.45", markersize=4, label="BookSim, XY")
+        for changes in ({}, variants[pattern]):
+            points = []
+            for load in (*(n / 50 for n in range(1, 6)), *(n / 100 for n in range(11, 51))):
+                points.append(measure(mesh(**changes), Traffic.parse({"load": load, "pattern": pattern})))
+                if (points[-1].latency_mean or 0) > 100:
+                    break
+            label = f"busloom, {next(iter(changes.values()), 'XY')}"
+            axes.plot(
+                [p.offered for p in points], [p.latency_mean for p in points], "o-", markersize=3, label=label
+            )
+        axes.axhline(LATENCY_LIMIT, color="0.6", linestyle=":", label=f"{LATENCY_LIMIT} cycles")
+        axes.set(
+            title=f"8×8, {pattern}",
+            xlabel="Offered load (flits a cycle for each node)",
+            xlim=(0, 0.5),
+            ylim=(0, 100),
+        )
+        axes.legend(loc="upper right" if pattern == "transpose" else "upper left")
+    figure.axes[0].set_ylabel("Mean packet latency (cycles)")
+    save(figure, file)
+
+
+def run_child(command: list[Any], **environment: str) -> tuple[str, Any]:
+    """What it printed, and what it and its children used."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as child:
+        output = child.stdout.read() if child.stdout else ""
+        _, status, usage = os.wait4(child.pid, 0)
+    if status and not output:
+        sys.exit(f"{command[0]} failed")
+    return output, usage
+
+
+def print_table(headings: Row, rows: Iterator[Row]) -> None:
+    print("| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
+    for row in rows:
+        print("| " + " | ".join(row) + " |", flush=True)
+    print()
+
+
+def main() -> None:
+    parts = ("network", "speed", "area", "scale", "patterns")
+    parser = argparse.ArgumentParser(prog="python -m bench.noc", description=__doc__)
+    parser.add_argument("--booksim", type=Path, help="a BookSim 2 binary, for the rows on speed")
+    parser.add_argument("--only", nargs="*", choices=parts, default=parts, help="the parts to run")
+    parser.add_argument("--curves", type=Path, help="also draw our curves over BookSim's, in this picture")
+    options = parser.parse_args()
+    booksim = options.booksim and options.booksim.absolute()
+    if booksim and not (booksim.is_file() and os.access(booksim, os.X_OK)):
+        parser.error(f"--booksim: {booksim} is not a program")
+
+    tables = {"network": network(), "speed": speed(booksim), "area": area(), "scale": scale()}
+    if chosen := [rows for name, rows in tables.items() if name in options.only]:
+        print_table(("", "BookSim or best peer", "busloom"), (row for rows in chosen for row in rows))
+    if "patterns" in options.only:
+        sides = [f"{side} {who}" for side in ("4×4", "8×8") for who in ("BookSim", "busloom", "bound")]
+        print_table(("Pattern", *sides), patterns())
+    if options.curves:
+        draw_curves(options.curves)
+
+
+if __name__ == "__main__":
+    main()
