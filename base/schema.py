@@ -80,6 +80,8 @@ def _tidy_value(value: Any, annotation: Any) -> Any:
     if annotation is float and isinstance(value, bool):
         raise InputError(f"{value!r} is not a number")
     if get_origin(annotation) is Literal:
+        if all(type(choice) is int for choice in get_args(annotation)):
+            value = units.parse_integer(value)
         choices = {normal_key(choice): choice for choice in get_args(annotation)}
         if normal_key(value) not in choices:
             listed = ", ".join(str(choice) for choice in choices.values())

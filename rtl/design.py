@@ -4,7 +4,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ..base.schema import Schema
+from pydantic import field_validator
+
+from ..base.errors import InputError
+from ..base.schema import Schema, normal_key
 from .names import ModuleName
 from .top import Top
 
@@ -33,6 +36,14 @@ class Design(Schema):
     """The top module, and the prefix of every other module."""
     target: Target = "generic"
     """The FPGA family. It may change how logic is written, never what it does."""
+
+    @field_validator("kind")
+    @classmethod
+    def _is_this_kind(cls, kind: str) -> str:
+        own = cls.model_fields["kind"].default
+        if normal_key(kind) != own:
+            raise InputError(f"a {cls.__name__} is of kind {own!r}, not {kind!r}")
+        return own
 
     @abstractmethod
     def top(self) -> Top:

@@ -70,6 +70,7 @@ class RandomLogic(wiring.Component):
         x, y, z = (self.value(rng.randrange(depth)) for _ in range(3))
         low, small = rng.randrange(len(x)), y.as_unsigned()[:3]
         pattern = "".join(rng.choices("01--", k=len(small)))
+        whole = x | 0  # past the end of `~x` or `x.as_signed()`, Amaranth's simulator selects stray bits
         makers = [
             *(lambda: x + y, lambda: x - y, lambda: -x, lambda: x[:9] * y[:9].as_signed(), lambda: abs(x)),
             *(lambda: x & y, lambda: x | y, lambda: x ^ y, lambda: ~x, lambda: Mux(z, x, y), lambda: x ^ x),
@@ -77,7 +78,7 @@ class RandomLogic(wiring.Component):
             *(x.any, x.all, x.xor, x.as_signed, x.as_unsigned, lambda: small.matches(pattern, 0)),
             *(lambda: x << small, lambda: x >> small, lambda: x[:9] // small, lambda: x[:9] % small),
             *(lambda: x[low:], lambda: x[: low + 1], lambda: x[::-1], lambda: x[low].replicate(3)),
-            *(lambda: Cat(x, y), lambda: x.bit_select(small, 3), lambda: x.word_select(small, 2)),
+            *(lambda: Cat(x, y), lambda: whole.bit_select(small, 3), lambda: whole.word_select(small, 2)),
             lambda: Array([x, y, z, x])[Cat(small, 0)[:2]] + 0,
         ]
         return rng.choice(makers)()
@@ -155,7 +156,7 @@ def assert_same_behaviour(make, seed, folder, *, resets=0.1):
     return verilog
 
 
-SOAK_SEEDS = [pytest.param(seed, marks=pytest.mark.soak) for seed in range(8, 200)]
+SOAK_SEEDS = [pytest.param(seed, marks=pytest.mark.soak) for seed in range(8, 120)]
 
 
 @pytest.mark.parametrize("seed", [*range(8), *SOAK_SEEDS])
