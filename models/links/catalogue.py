@@ -52,7 +52,7 @@ class Link(Schema):
     lanes: int = Field(ge=1, le=4096)
     widths: tuple[PositiveInt, ...] = ()
     """The lane counts that ``-xN`` after the name may choose."""
-    links: int = Field(1, ge=1, le=4096)
+    links: int = Field(default=1, ge=1, le=4096)
     """On one device."""
     modulation: Literal["nrz", "pam4"] = "nrz"
     line_code: str = "none"
@@ -65,12 +65,12 @@ class Link(Schema):
     """Our RTL's line code, if it is this link's."""
     header_bytes: Bytes = Field(ge=0, le=256)
     max_payload: Bytes = Field(ge=4, le=4096, multiple_of=4)
-    payload: Bytes | None = Field(None, ge=4, multiple_of=4)
+    payload: Bytes | None = Field(default=None, ge=4, multiple_of=4)
     """The usual largest payload, if that is below the protocol's."""
     latency: Seconds = Field(ge=0, le=1)
     """One way, from port to port."""
-    reach_m: float | None = Field(None, gt=0)
-    pj_per_bit: float | None = Field(None, gt=0)
+    reach_m: float | None = Field(default=None, gt=0)
+    pj_per_bit: float | None = Field(default=None, gt=0)
     published: Published | None = None
     source: str = ""
     assumed: tuple[str, ...] = ()

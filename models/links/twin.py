@@ -23,10 +23,11 @@ _CODES = {
     "128b130b": _Code(128 / 130, 4, 372, 20),
     "flit": _Code(236 / 256, 4, 0, 29),
 }
-_STATUS_WORDS, _REFRESH_BEATS, _DLLP_BITS, _TOKEN_BITS = 4, 4096, 64, 32
+_STATUS_WORDS, _REFRESH_BEATS = 4, 4096
+_DLLP_BITS, _TOKEN_BITS, _SEQUENCE_BITS = 64, 32, 12
 _LINK_LAYER_BEATS = 9
 """Framer and parser, one way."""
-_TURNAROUND = 6
+_TURNAROUND = 1.5
 """Cycles at the two ends that do not wait for beats: verdict, buffer, credit."""
 
 
@@ -84,8 +85,8 @@ class Twin:
 
     @property
     def credit_loop(self) -> float:
-        """Cycles from a packet's start until its credit is back."""
-        return self._ack_loop + self._rows
+        """Cycles from a packet's start until its credit is back: when it has been read out, and after its Ack."""
+        return self._ack_loop + max(self._rows, self._status_beats * self._beat - 1)
 
     @property
     def credits_needed(self) -> int:
@@ -146,16 +147,17 @@ class Twin:
 
         # The replay waits for the end of the packet that is being sent.
         replay = max(self._ack_loop, min(ceil(self._ack_loop / packet), shape.credits) * packet)
-        token_lost = self._chance_of_error(rate, _TOKEN_BITS) / lost
-        unheard = self._chance_of_error(rate, _DLLP_BITS) + token_lost * (1 if shape.credits == 1 else lost)
-        replay += token_lost * packet + unheard * max(0.0, shape.timeout_cycles - replay)
-        cycles = (good_run + replay) * lost / (1 - lost)
+        # With its token spoilt, a packet is missed only when the next arrives. The timer must act if none
+        # does, if the packet was already a replay, or if the Nak is lost.
+        unseen = self._chance_of_error(rate, _TOKEN_BITS - _SEQUENCE_BITS) / lost
+        unheard = self._chance_of_error(rate, _DLLP_BITS + _TOKEN_BITS) + unseen * (shape.credits == 1)
 
-        if shape.code != "128b130b":
-            return cycles
-        # A bad block header, on either wire, costs new training.
-        retrains = 2 * shape.lanes * 2 * rate / (130 / shape.word_width)
-        return cycles * (1 + retrains * (3.5 * self._one_way + packet))
+        # A bad 128b/130b header, on either wire, costs two round trips of training. That also ends a wait.
+        retrains = 2 * shape.lanes * 2 * rate / (130 / shape.word_width) * (shape.code == "128b130b")
+        wait = -expm1(-retrains * shape.timeout_cycles) / retrains if retrains else shape.timeout_cycles
+        replay += unseen * packet * (shape.credits > 1) + unheard * max(0.0, wait - replay)
+        training = 4 * (self._one_way - _LINK_LAYER_BEATS * self._beat)
+        return (good_run + replay) * lost / (1 - lost) * (1 + retrains * training)
 
     def _chance_of_error(self, rate: float, bits: float) -> float:
         if self._shape.code != "flit":

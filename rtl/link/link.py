@@ -33,11 +33,14 @@ COUNTERS = (
 
 
 class Link(wiring.Component):
-    """Delivers every frame on ``i`` to the far end's ``o``, once and in order, whatever the wire does.
+    """One end of a link. Every frame on ``s00_axis`` comes out of the far end's ``m00_axis``, once and in order.
 
-    Packets are stored whole before they are sent, and again before they are delivered. Back-pressure on
-    ``o`` holds credits back, and so in time stops the far end's ``i``. It cannot deadlock: DLLPs need no
-    credit, and a packet is sent only when a slot waits for it.
+    Each lane sends and takes a raw word in every cycle, with bit 0 first on the line. The ends train, replay
+    corrupt packets and recover from a lost lock by themselves; ``link_up`` is high while packets can flow.
+    Only a frame's last beat may be partly kept, from byte 0 up. A packet is stored whole before it is sent,
+    and again before it is delivered. Back-pressure holds credits back, and so in time stops the sender. It
+    cannot deadlock: Acks and credits need no credit, and a packet is sent only when a slot waits for it.
+    The counters wrap. No path from an input to an output is combinational.
     """
 
     i: Any

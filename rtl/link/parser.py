@@ -46,13 +46,13 @@ class Parser(wiring.Component):
         shortest = design.header_bytes // 4
         beat = Signal.like(self.i)
         opens = Signal(lanes)
-        filler = Signal(lanes)
+        not_filler = Signal(lanes)
         m.d.sync += beat.eq(self.i)
         for at, word in enumerate(words_of(self.i)):
             length = tokens.stp_length(word)
             in_range = (length >= shortest) & (length <= shortest + design.max_payload // 4)
-            m.d.sync += [opens[at].eq(tokens.is_stp(word) & in_range)]
-            m.d.sync += [filler[at].eq(word.matches(tokens.IDL, tokens.EDB))]
+            m.d.sync += opens[at].eq(tokens.is_stp(word) & in_range)
+            m.d.sync += not_filler[at].eq(~word.matches(tokens.IDL, tokens.EDB))
 
         m.submodules.cursor = cursor = Cursor(lanes, design.rows, design.words_before_payload)
         is_status = self._read_dllps(m, beat, between_packets=cursor.left == 0)
@@ -64,7 +64,7 @@ class Parser(wiring.Component):
             cursor.start.eq(first.any() & cursor.fits & ~is_status),
         ]
         unexplained = Signal(lanes)
-        m.d.sync += unexplained.eq(~filler & ~is_status.replicate(lanes))
+        m.d.sync += unexplained.eq(not_filler & ~is_status.replicate(lanes))
         m.d.sync += self.framing_error.eq((unexplained & ~cursor.roles.inside).any())
 
         m.submodules.lcrc = lcrc = Lcrc(self.roles.shape())

@@ -18,17 +18,17 @@ IDLE_REFRESH_BEATS = 32
 class LinkSettings(PhyDesign):
     """The link layer's keys, on top of the SerDes's."""
 
-    credits: int = Field(32, ge=1, le=MAX_CREDITS)
+    credits: int = Field(default=32, ge=1, le=MAX_CREDITS)
     """The receiver's buffer, in packets of the largest payload. The replay buffer holds one more."""
-    max_payload: Bytes = Field(256, ge=4, le=4096)
+    max_payload: Bytes = Field(default=256, ge=4, le=4096)
     """The most bytes of payload in a packet. A longer AXI4-Stream frame is cut up, and joined again."""
-    header_bytes: Bytes = Field(24, ge=12, le=256)
+    header_bytes: Bytes = Field(default=24, ge=12, le=256)
     """All that a packet adds to its payload: token, header and LCRC."""
-    wire_delay: int = Field(16, ge=0, le=MAX_WIRE_DELAY)
+    wire_delay: int = Field(default=16, ge=0, le=MAX_WIRE_DELAY)
     """Cycles from one end's raw words to the other's. Simulations use it, and it sizes the replay timer."""
-    ack_interval: int | None = Field(None, ge=8, le=REFRESH_BEATS)
+    ack_interval: int | None = Field(default=None, ge=8, le=REFRESH_BEATS)
     """The least beats between Acks while packets wait to be sent. The default is four packets' worth."""
-    replay_timeout: int | None = Field(None, ge=16, le=1 << 26)
+    replay_timeout: int | None = Field(default=None, ge=16, le=1 << 26)
     """Cycles without an Ack before a replay. The default is at least twice the worst round trip."""
 
     @model_validator(mode="after")

@@ -117,7 +117,7 @@ class Decoder128b130b(LaneDecoder):
                         with m.Case(identifier):
                             m.d.sync += block.eq(named)
 
-        nonsense = valid & Mux(block == Block.SYNC, ~is_eieos, (block == Block.QUIET) | ~self.locked)
+        nonsense = valid & Mux(self.locked, block == Block.QUIET, (block != Block.SYNC) | ~is_eieos)
         m.d.sync += drop.eq(nonsense | self.lost)
         was_eieos = _delayed(m, is_eieos, 1)
         with m.If(drop):

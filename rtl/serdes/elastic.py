@@ -1,7 +1,8 @@
 """From the recovered clock to the local one."""
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib import cdc, memory, wiring
+from amaranth.lib import memory, wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 
@@ -37,7 +38,7 @@ class ElasticBuffer(wiring.Component):
         crossed = Signal.like(gray)
         seen = Signal.like(gray)
         taken = Signal.like(gray)
-        m.submodules.crossing = cdc.FFSynchronizer(gray, crossed)
+        m.submodules.crossing = FFSynchronizer(gray, crossed)
         m.d.sync += seen.eq(Cat(crossed[bit:].xor() for bit in range(len(gray))))
         waiting = (seen - taken)[: len(taken)]
         too_many = waiting > self.DEPTH // 2

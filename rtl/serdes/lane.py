@@ -1,8 +1,9 @@
 """What every line code's encoder and decoder look like from outside. A beat is four bytes on one lane."""
 
+from abc import abstractmethod
 from typing import Any, ClassVar
 
-from amaranth import Signal
+from amaranth import Module, Signal
 from amaranth.lib import enum, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -75,3 +76,6 @@ class LaneDecoder(wiring.Component):
     def __init__(self) -> None:
         outputs = {"locked": Out(1), "block": Out(Block), "data": Out(BEAT_BITS), "asks": Out(1)}
         super().__init__({"word": In(BEAT_BITS), "lost": In(1), **outputs, "error": Out(1)})
+
+    @abstractmethod
+    def elaborate(self, platform: object) -> Module: ...

@@ -3,7 +3,8 @@
 from typing import Any
 
 from amaranth import DomainRenamer, Module, Signal, Value
-from amaranth.lib import cdc, data, wiring
+from amaranth.lib import data, wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from ..top import Clock, Pin, Port
@@ -18,11 +19,13 @@ RX_CLOCK = Clock("rx_clk", "rx_resetn", domain="rx")
 
 
 class Phy(wiring.Component):
-    """Trains with the far end by itself, and again after either end has lost its lock.
+    """One end of a SerDes. Each lane sends and takes a raw word in every cycle, with bit 0 first on the line.
 
-    It sends training while its own receiver is untrained or the far end asks for it. After that it takes
-    ``tx_data`` whenever ``tx_ready`` is high, and never waits: the layer above supplies its own idles.
-    ``retrain``, held until ``rx_up`` falls, starts over. The counters wrap.
+    It trains with the far end by itself, from any bit offset and polarity, and again after either end has
+    lost its lock. While ``tx_up``, it takes ``tx_data`` in each cycle with ``tx_ready`` and never waits, so
+    the layer above supplies its own idles. The far end gives those beats in order with ``rx_valid``, and
+    cannot be held back. Errors are counted and not retried; the counters wrap. No path from an input to an
+    output is combinational.
     """
 
     tx_data: Signal
@@ -88,7 +91,7 @@ class Phy(wiring.Component):
             if rx_domain == "sync":
                 return level
             there = Signal(name=name)
-            m.submodules[f"{name}_crossing"] = cdc.FFSynchronizer(level, there, o_domain=domain)
+            m.submodules[f"{name}_crossing"] = FFSynchronizer(level, there, o_domain=domain)
             return there
 
         trained = crossed(rx.trained, "trained")

@@ -28,11 +28,11 @@ class PhyDesign(Design):
     """Which bit of a pair is Gray's high bit: the later (PCIe) or the earlier (IEEE 802.3)."""
     precoding: bool = False
     """Turns a DFE's burst of errors into two errors, one at each end."""
-    word_width: int = Field(32, ge=1, le=32)
+    word_width: int = Field(default=32, ge=1, le=32)
     """Bits in each lane's raw word. One symbol (1, or 2 for PAM4) makes it a serial line."""
-    skip_interval: int | None = Field(None, ge=0, le=65535)
+    skip_interval: int | None = Field(default=None, ge=0, le=65535)
     """Data blocks between SKP ordered sets; 0 for none. The default suits the code."""
-    max_skew: int = Field(8, ge=0, le=240)
+    max_skew: int = Field(default=8, ge=0, le=240)
     """The skew between lanes that the receiver takes out, in 32-bit words."""
     elastic_buffer: bool = False
     """Receive on a clock of its own, ``rx_clk``, and cross to ``aclk`` through an elastic buffer."""

@@ -34,14 +34,18 @@ def shape_of(design: LinkDesign) -> LinkShape:
     return LinkShape(**design.model_dump(include=sizes), timeout_cycles=design.timeout_cycles)
 
 
+def saturating(flits: int, **keys: Any) -> Traffic:
+    return Traffic.parse(
+        {"pattern": "straight", "load": 1, "process": "periodic", "packet_flits": flits, **keys}
+    )
+
+
 def goodput(design: LinkDesign, payload: int, faults: Faults | None = None, *, cycles: int = 0) -> Goodput:
     """A one-way stream of frames of ``payload`` bytes, measured from the RTL's own counters."""
     twin, flits = Twin(shape_of(design), payload), ceil(payload / design.beat_bytes)
     loop = ceil(twin.credit_loop)
     cycles = cycles or min(max(_CYCLES, _LOOPS * loop), _MOST_CYCLES)
-    traffic = Traffic(
-        pattern="straight", load=1, process="periodic", packet_flits=flits, cycles=cycles, warmup=4 * loop
-    )
+    traffic = saturating(flits, cycles=cycles, warmup=4 * loop)
     fabric = link_fabric(design, traffic, faults, unused_bytes=-payload % design.beat_bytes)
     measurement = measure_with(design, traffic, fabric)
 

@@ -40,7 +40,7 @@ class Lane {
 public:
     Lane(const Numbers& settings, int width, bool faulty, uint64_t seed)
         : width_(width),
-          delay_bits_(setting(settings, "wire_delay") * width),
+          delay_bits_(setting(settings, "wire_delay") * width + setting(settings, "offset_bits")),
           symbol_bits_(setting(settings, "symbol_bits")),
           skew_bits_(setting(settings, "skew_bits")),
           burst_bits_(setting(settings, "burst_bits")),

@@ -1,0 +1,177 @@
+"""Running the RTL against the channel, and summing up."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...base.errors import InputError
+from ...base.files import read_toml
+from ...base.schema import normal_key
+from ...base.sources import Overrides, Source, override
+from ...models.channel import Channel, Errors, Lane, design_path
+from ...models.channel import eye as eyes
+from ...models.channel.theory import confidence_interval, kp4_codeword_error_rate
+from ...rtl import Design
+from ...tb.serdes.exchange import exchange
+from ..encoding import phy_design
+from .picture import draw_eyes
+
+MIN_SYMBOLS, MAX_SYMBOLS = 20_000, 10**10
+_ENOUGH_ERRORS = 10
+_SYMBOLS_DRAWN = 16_000
+_NOT_ERRORS = ("beats_sent", "statuses_sent", "credit_stalls")
+
+
+@dataclass(frozen=True)
+class EyeResult:
+    channel: Channel
+    loss_db: float
+    ffe: tuple[float, ...]
+    ctle_db: float
+    dfe: tuple[float, ...]
+    """Lane 0's taps, as shares of the main cursor."""
+    errors: Errors
+    """Counted on all lanes."""
+    ber_estimated: float
+    """From the eye's statistics, at the recovered clock. It leaves out bursts."""
+    eye_height: float
+    """At the slicer, where the transmitter's swing is 2; 0 if the eye is closed."""
+    eye_height_before: float
+    eye_width_ui: float
+    rtl: Mapping[str, int]
+    """What the two ends counted."""
+    notes: tuple[str, ...]
+    picture: Path | None
+
+    @property
+    def ber_counted(self) -> float:
+        return self.errors.bit_errors / self.errors.bits
+
+    @property
+    def ber_origin(self) -> str:
+        return "counted" if self.errors.bit_errors >= _ENOUGH_ERRORS else "estimated"
+
+    @property
+    def ber(self) -> float:
+        """Before any FEC or replay: counted if there were errors enough, and estimated if not."""
+        return self.ber_counted if self.ber_origin == "counted" else self.ber_estimated
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ber": self.ber,
+            "ber_origin": self.ber_origin,
+            "ber_counted": self.ber_counted,
+            "ber_counted_ci": confidence_interval(self.errors.bit_errors, self.errors.bits),
+            "kp4_codeword_error_rate": kp4_codeword_error_rate(self.ber),
+            **vars(self),
+            "channel": self.channel.model_dump(mode="json"),
+            "errors": asdict(self.errors),
+        }
+
+    def rows(self) -> list[tuple[str, str]]:
+        low, high = confidence_interval(self.errors.bit_errors, self.errors.bits)
+        counted = f"{self.errors.bit_errors:,} in {self.errors.bits:,} bits (95%: {low:.2g} to {high:.2g})"
+        return [
+            ("Loss at Nyquist", f"{self.loss_db:.1f} dB"),
+            ("Transmit FFE", " ".join(f"{tap:.3f}" for tap in self.ffe)),
+            ("CTLE peaking", f"{self.ctle_db:g} dB"),
+            ("DFE taps", " ".join(f"{tap:.3f}" for tap in self.dfe) or "none"),
+            ("Eye height", f"{self.eye_height:.4f} (before equalisation {self.eye_height_before:.4f})"),
+            ("Eye width", f"{self.eye_width_ui:.2f} UI"),
+            ("Bit error rate", f"{self.ber:.3g} ({self.ber_origin})"),
+            ("Bit errors", counted),
+            ("Longest burst", f"{self.errors.longest_burst} symbols"),
+            *((f"RTL: {name.replace('_', ' ')}", f"{count:,}") for name, count in self.rtl.items()),
+        ]
+
+
+def eye(
+    design: Source | Design,
+    channel: Channel | str | os.PathLike[str] | None = None,
+    *,
+    overrides: Overrides = (),
+    symbols: int = 400_000,
+    seed: int = 1,
+    output: str | os.PathLike[str] | None = None,
+    **channel_keys: Any,
+) -> EyeResult:
+    """Sends ``symbols`` on each lane from the RTL through ``channel`` and back. The picture goes in ``output``.
+
+    Overrides whose keys start with ``channel.`` go to the channel, as do ``channel_keys``.
+    """
+    if not MIN_SYMBOLS <= symbols <= MAX_SYMBOLS:
+        raise InputError(f"must be {MIN_SYMBOLS:,} to {MAX_SYMBOLS:,}, not {symbols:,}", key="symbols")
+    if seed < 0:
+        raise InputError(f"must be 0 or more, not {seed}", key="seed")
+    given = {normal_key(key): value for key, value in override({}, overrides).items()}
+    described = _channel(channel, channel_keys, given.pop("channel", {}))
+    phy = phy_design(design, given)
+    path = design_path(described, phy.signalling.symbol_bits)
+    lanes = [Lane(path, (seed, lane), precoding=phy.signalling.precoding) for lane in range(phy.lanes)]
+    latest = np.zeros(0, np.uint32)
+
+    def first_lane(sent: np.ndarray) -> np.ndarray:
+        nonlocal latest
+        latest = np.concatenate([latest, sent])[-_SYMBOLS_DRAWN:]
+        return lanes[0].carry(sent)
+
+    counters = exchange(phy, [first_lane, *(lane.carry for lane in lanes[1:])], symbols)
+    notes = list(path.notes)
+    if not counters.get("bits_received", counters.get("frames_received", [0]))[-1]:
+        notes.append(
+            "The RTL's receiver delivered nothing: it needs a better channel, or more symbols to train."
+        )
+    before, after = eyes.eye_before(lanes[0], latest), eyes.eye_after(lanes[0], latest)
+    bathtub = eyes.bathtub(lanes[0], after)
+    picture = None
+    if output is not None:
+        picture = draw_eyes(
+            Path(output).absolute() / f"{phy.name}_eye.png", phy.name, lanes[0], before, after, bathtub
+        )
+    return EyeResult(
+        channel=described,
+        loss_db=path.loss_db,
+        ffe=path.ffe,
+        ctle_db=path.ctle_db,
+        dfe=tuple((lanes[0].dfe / lanes[0].gain).tolist()),
+        errors=_total([lane.errors for lane in lanes]),
+        ber_estimated=float(bathtub[len(bathtub) // 2]),
+        eye_height=after.height,
+        eye_height_before=before.height,
+        eye_width_ui=float(np.mean(bathtub[1:] < eyes.EYE_PROBABILITY) * 2),
+        rtl={name: sum(ends) for name, ends in counters.items() if name not in _NOT_ERRORS},
+        notes=tuple(notes),
+        picture=picture,
+    )
+
+
+def _channel(
+    source: Channel | str | os.PathLike[str] | None, keys: Mapping[str, Any], overrides: Any
+) -> Channel:
+    if not isinstance(overrides, Mapping):
+        raise InputError("set one of its keys, such as channel.loss_db=20", key="channel")
+    table, file = {}, ""
+    if isinstance(source, Channel):
+        table = source.model_dump(exclude_unset=True)
+    elif source is not None:
+        file = Path(source).expanduser()
+        table = {normal_key(key): value for key, value in read_toml(file).items()}
+        if isinstance(table.get("touchstone"), str):
+            table["touchstone"] = str(file.parent / Path(table["touchstone"]).expanduser())
+    changes = {normal_key(key): value for key, value in (*keys.items(), *overrides.items())}
+    if changes.keys() & {"loss_db", "touchstone"}:
+        table = {key: value for key, value in table.items() if key not in ("loss_db", "touchstone")}
+    try:
+        return Channel.parse(table | changes)
+    except InputError as error:
+        in_file = normal_key(error.key) not in changes
+        raise InputError(error.problem, key=f"channel.{error.key}", file=file if in_file else "") from None
+
+
+def _total(lanes: list[Errors]) -> Errors:
+    sums = {name: sum(getattr(lane, name) for lane in lanes) for name in vars(lanes[0])}
+    return Errors(**sums | {"longest_burst": max(lane.longest_burst for lane in lanes)})

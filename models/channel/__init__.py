@@ -1,0 +1,7 @@
+"""The analogue path between two SerDes: loss, noise, jitter, equalisers and clock recovery, in NumPy."""
+
+from .keys import Channel
+from .lane import Errors, Lane
+from .pulse import Path, design_path
+
+__all__ = ["Channel", "Errors", "Lane", "Path", "design_path"]

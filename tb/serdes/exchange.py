@@ -1,0 +1,74 @@
+"""The RTL's symbols through a model of the channel, and the model's decisions back into the RTL."""
+
+import json
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+
+from ...base import progress
+from ...base.errors import CheckError, ToolError
+from ...eda import cxx, process
+from ...eda.verilator import verilate
+from ...eda.verilog import export
+from ...rtl.link import LinkDesign
+from ...rtl.serdes.settings import PhyDesign
+
+Carry = Callable[[np.ndarray], np.ndarray]
+
+_TB = Path(__file__).parent.parent
+_BATCH_BITS = 8192
+
+
+def exchange(design: PhyDesign, lanes: Sequence[Carry], symbols: int) -> dict[str, list[int]]:
+    """Sends at least so many symbols through each of ``lanes``. Returns the counters, as [near, far].
+
+    The way back is clean. A batch of symbols is in flight at any time, and stands for the wire's delay.
+    """
+    step, batch = design.signalling.symbol_bits, _BATCH_BITS // design.word_width
+    settings = {"batch": batch, "symbol_bits": step}
+    if isinstance(design, LinkDesign):
+        design = design.replace(wire_delay=batch, replay_timeout=None)
+        settings["flits"] = design.rows
+    shifts = np.arange(0, design.word_width, step, dtype=np.uint32)
+    command = [_build(design), *(f"{name}={value}" for name, value in settings.items())]
+    pipe, size = subprocess.PIPE, 4 * batch * design.lanes
+    with (
+        progress.task(f"Sending {design.name} through the channel", symbols) as advance,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as ends,
+    ):
+        to_ends, from_ends = cast(IO[bytes], ends.stdin), cast(IO[bytes], ends.stdout)
+        try:
+            for done in range(0, symbols, batch * len(shifts)):
+                if len(sent := from_ends.read(size)) < size:
+                    break
+                words = np.frombuffer(sent, np.uint32).reshape(batch, design.lanes).copy()
+                for lane, carry in enumerate(lanes):
+                    decided = carry((words[:, lane, None] >> shifts & (1 << step) - 1).ravel())
+                    words[:, lane] = (decided.reshape(batch, -1).astype(np.uint32) << shifts).sum(axis=1)
+                to_ends.write(words.tobytes())
+                to_ends.flush()
+                advance(done)
+            message = ends.communicate()[1].decode(errors="replace").strip()
+        except BaseException:
+            ends.kill()
+            raise
+    if ends.returncode == 1:
+        raise CheckError(f"{design.name} failed behind the channel: {message}")
+    if ends.returncode:
+        raise ToolError(f"the simulation failed with status {ends.returncode}:\n{process.tail(message)}")
+    return json.loads(message.splitlines()[-1])
+
+
+def _build(design: PhyDesign) -> Path:
+    with progress.task(f"Compiling {design.name}"):
+        model = verilate(export(design), fast=True)
+        headers = [
+            header for folder in ("native", "serdes", "link") for header in sorted((_TB / folder).glob("*.h"))
+        ]
+        main = cxx.Unit(
+            [_TB / design.kind / "exchange.cpp"], [*model.flags, "-O2"], [*model.headers, *headers]
+        )
+        return cxx.program([*model.units, main])
