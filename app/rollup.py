@@ -52,7 +52,7 @@ class Run:
         }
 
 
-def run(system: SystemSource, overrides: Overrides = (), *, output: Source | None = "build") -> Run:
+def run(system: SystemSource, *, overrides: Overrides = (), output: Source | None = "build") -> Run:
     """Simulates every design of ``system``, and writes its report into the folder ``output``, if any."""
     loaded = load_system(system, overrides)
     report = None if output is None else _report_path(Path(output), loaded.name)

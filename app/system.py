@@ -39,7 +39,8 @@ FABRICS: dict[str, dict[str, Any]] = {
     "axi": {"managers": 4, "subordinates": _MEMORIES},
 }
 """For each kind of fabric, the keys that a system file may leave out. The first kind is the default."""
-LINKS = {"link": {"credits": 128}}
+LINKS: dict[str, dict[str, Any]] = {"link": {}}
+"""A link whose credits are not set has enough for its round trip."""
 SWITCHES = {"crossbar": {"inputs": 8, "outputs": 8, "queues": "voq"}}
 
 

@@ -21,7 +21,7 @@ from busloom.app.system import load_system
 from busloom.base.files import write_whole
 from busloom.models.cluster import health
 from busloom.models.cluster.arrays import Values
-from busloom.models.cluster.catalogue import DATA, SCALE_UPS
+from busloom.models.cluster.catalogue import DATA
 from busloom.models.cluster.collective_rows import machine_of
 from busloom.models.cluster.collectives import bus_factor
 from busloom.models.cluster.constants import Constants, fitted, unfitted
@@ -63,21 +63,10 @@ def main() -> None:
 
 
 def record() -> None:
-    links: dict[str, float] = {}
-    switch: dict[str, float] = {}
-    fabric = 0.0
-    for kind in {kind.link: kind for kind in reversed(list(SCALE_UPS))}.values():
-        system = load_system({"cluster": {"gpus": 2}, "scale_up": {"kind": kind.name}})
-        measured = chain.measure_system(system, everything=True)
-        links[kind.link] = round(measured.machine.up.link, 4)
-        fabric = round(measured.machine.fabric_gbs / system.chip.peak_gbs(measured.machine.gpu), 4)
-        if chain.has_switch(measured.machine):
-            switch = {
-                name: round(getattr(measured.machine.up, name), 4) for name in ("permutation", "uniform")
-            }
-    text = json.dumps(
-        {"format": 1, "fabric": fabric, "switch": switch, "links": dict(sorted(links.items()))}, indent=2
-    )
+    measured = chain.measure_system(load_system({}), everything=True)
+    fabric = measured.machine.fabric_gbs / measured.system.chip.peak_gbs(measured.machine.gpu)
+    switch = {name: getattr(measured.machine.up, name) for name in ("permutation", "uniform")}
+    text = json.dumps({"format": 1, "fabric": round(fabric, 6), "switch": switch}, indent=2)
     write_whole(DATA / "recorded.json", text + "\n")
     print(text)
 
@@ -86,7 +75,7 @@ def speed() -> None:
     found = questions.plan("llama-405b")
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     started = time.process_time()
-    questions.train("llama-405b", {"cluster.gpus": 102_400, "training.global_batch": 25_600})
+    questions.train("llama-405b", overrides={"cluster.gpus": 102_400, "training.global_batch": 25_600})
     rows = [
         ("`plan llama-405b`: 16,384 GPUs", f"{found.cpu_s:.2f} CPU s, {peak_mb:.0f} MB", "5 s, 500 MB"),
         ("Plans priced a CPU second", f"{found.fitting / found.cpu_s:,.0f}", "20,000"),

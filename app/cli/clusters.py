@@ -29,7 +29,7 @@ def run(
     from ..cluster.levels import LEVEL_NAMES
     from ..rollup import run
 
-    done = run(system, overrides or (), output=output)
+    done = run(system, overrides=overrides or (), output=output)
     if as_json:
         print_json(done.to_json())
         return
@@ -62,7 +62,7 @@ def collective(
     """Predict the time of one collective."""
     from ..cluster.questions import collective
 
-    found = collective(system, operation, size, overrides or (), ranks=ranks, algorithm=algorithm)
+    found = collective(system, operation, size, overrides=overrides or (), ranks=ranks, algorithm=algorithm)
     if as_json:
         print_json(found.to_json())
         return
@@ -81,7 +81,7 @@ def train(system: SystemArgument, overrides: Set = None, as_json: Json = False) 
     """Predict a training step: its parts, its memory and its cost."""
     from ..cluster.questions import train
 
-    step = train(system, overrides or ())
+    step = train(system, overrides=overrides or ())
     if as_json:
         print_json(step.to_json())
         return
@@ -103,7 +103,7 @@ def serve(system: SystemArgument, overrides: Set = None, as_json: Json = False) 
     """Predict serving: time to the first token and for each token, p99 and cost."""
     from ..cluster.questions import serve
 
-    found = serve(system, overrides or ())
+    found = serve(system, overrides=overrides or ())
     if as_json:
         print_json(found.to_json())
         return
@@ -149,7 +149,11 @@ def plan(
     from ..cluster.questions import plan
 
     found = plan(
-        system, overrides or (), top=top, keep=tuple(filter(None, keep.split(","))), budget_usd=budget
+        system,
+        overrides=overrides or (),
+        top=top,
+        keep=tuple(filter(None, keep.split(","))),
+        budget_usd=budget,
     )
     if as_json:
         print_json(found.to_json())

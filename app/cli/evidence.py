@@ -96,7 +96,9 @@ def check(
     """Say whether a cluster is healthy, from an nccl-tests or rccl-tests log. Exits 1 if it is not."""
     from ..cluster.health import check
 
-    found = check(log, system, overrides or (), collective=collective, plot=plot, save_calibration=save)
+    found = check(
+        log, system, overrides=overrides or (), collective=collective, plot=plot, save_calibration=save
+    )
     record = found.to_json()
     if as_json:
         print_json(record)

@@ -146,7 +146,7 @@ def _level_changes(
     def but(**changes: float) -> Machine:
         return chain.machine.but(**{field: measured._replace(**changes)})
 
-    link = chain.links.get(level)
+    link = chain.links[level].result if level in chain.links else None
     if link and link.credit_limited:
         stalls = next(step.factor for step in link.budget.steps if step.name == "credit stalls")
         fault = (

@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...base.parallel import map_on_cores
 from ...models.cluster.machine import Efficiency, Machine, default_efficiency, recorded
 from ...models.measurement import Measurement
 from ...models.traffic import Pattern, Traffic
 from ...rtl.design import Design
+from ...tb.measure import measure
+from ..link import LinkResult, measure_link
 from ..system import FABRICS, LINKS, SWITCHES, Level, System, design_for
-
-if TYPE_CHECKING:
-    from ..link import LinkResult
 
 CURVE_LOADS = (0.05, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)
 """As shares of the load at which a design saturates."""
@@ -34,13 +33,25 @@ class Switching:
 
 
 @dataclass(frozen=True)
+class Linking:
+    """A link, at full load and on the way there."""
+
+    result: LinkResult
+    curve: list[Measurement]
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        return [*self.result.measurements, *self.curve]
+
+
+@dataclass(frozen=True)
 class Chain:
     """The measured machine. A part that is ``None`` was not simulated: its default was recorded before."""
 
     system: System
     machine: Machine
     fabric: Switching | None
-    links: dict[str, "LinkResult"]
+    links: dict[str, Linking]
     """By level, ``scale_up`` or ``scale_out``, as are ``switches``."""
     switches: dict[str, Switching]
 
@@ -66,8 +77,8 @@ def measure_system(system: System, *, everything: bool = False) -> Chain:
     jobs: dict[str, Callable[[], Any]] = {}
     for name, (level, stands_for) in levels.items():
         link = level.link or (design_for("link", LINKS) if name == "scale_up" else None)
-        if link and (unrecorded(link, "link", LINKS) or link.model_fields_set - {"kind", "name", "credits"}):
-            jobs[f"{name}.link"] = partial(_link, link, stands_for)
+        if link and (everything or not _is_default(link, stands_for)):
+            jobs[f"{name}.link"] = partial(_link, link, stands_for, everything)
         if (name == "scale_out" or has_switch(machine)) and unrecorded(level.switch, "switch", SWITCHES):
             # Under one name, levels with the same switch share a build.
             jobs[f"{name}.switch"] = partial(
@@ -97,26 +108,42 @@ def has_switch(machine: Machine) -> bool:
     return machine.scale_up.shape not in ("mesh", "cube_mesh")
 
 
-def _efficiency(link_name: str, link: "LinkResult | None", switch: Switching | None) -> Efficiency:
+def _efficiency(link_name: str, link: Linking | None, switch: Switching | None) -> Efficiency:
     found = default_efficiency(link_name)
     if switch and switch.permutation:
         found = found._replace(permutation=switch.permutation.accepted, uniform=switch.uniform.accepted)
-    return found._replace(link=link.efficiency) if link else found
+    return found._replace(link=link.result.efficiency) if link else found
 
 
 def _renamed(design: Design, name: str) -> Design:
     return design.model_copy(update={"name": name})
 
 
-def _link(design: Any, stands_for: str) -> "LinkResult":
-    from ..link import measure_link
+def _is_default(link: Any, stands_for: str) -> bool:
+    """Credits well past the bandwidth-delay product are all alike."""
+    changed = link.model_fields_set - {"kind", "name", "target"}
+    if changed != {"credits"}:
+        return not changed
+    return link.credits >= 1.5 * measure_link(link, stands_for, simulate=False).credits_needed
 
-    return measure_link(design, stands_for)
+
+def _link(design: Any, stands_for: str, with_curve: bool) -> Linking:
+    result = measure_link(design, stands_for)
+    flits = -(-result.budget.payload // result.design.beat_bytes)
+    traffics = (
+        Traffic(
+            pattern="straight",
+            load=round(share * full.accepted, 4) or 1e-4,
+            packet_flits=flits,
+            cycles=full.traffic["cycles"] // 2,
+        )
+        for full in result.measurements * with_curve
+        for share in CURVE_LOADS
+    )
+    return Linking(result, [measure(result.design, traffic) for traffic in traffics])
 
 
 def _switching(design: Design, carries_rings: bool, with_curve: bool) -> Switching:
-    from ...tb.measure import measure
-
     def at(pattern: Pattern, load: float) -> Measurement:
         return measure(design, Traffic(pattern=pattern, load=load, cycles=_CYCLES))
 

@@ -128,15 +128,13 @@ def _pcie_losses() -> Iterator[Finding]:
 
 def _tenth_of_memory() -> Iterator[Finding]:
     flat = stock("dgx-h100-nvl256", 256)
-    for ratio, should_scale in ((10, True), (100, False)):
-        found = _best(flat.but(scale_up_gbs=flat.gpu.memory_bandwidth / ratio), "llama3-70b")
-        text = (
-            f"Llama 3 70B on 256 H100s, all links at 1/{ratio} of the memory's bandwidth, "
-            f"scales at {found.scaling_efficiency:.0%}"
-        )
-        yield Finding(
-            (found.scaling_efficiency >= 0.85) == should_scale, f"{text} (near-linear is taken as 85%)"
-        )
+
+    def rate(share: float) -> float:
+        return _best(flat.but(scale_up_gbs=share * flat.gpu.memory_bandwidth), "llama3-70b").tokens_per_s
+
+    text = "Llama 3 70B on 256 H100s, with links of {} of the memory's bandwidth, against links as fast as it"
+    yield _in_range(text.format("a tenth"), rate(0.1) / rate(1), 0.9, 1)
+    yield _in_range(text.format("a hundredth"), rate(0.01) / rate(1), 0, 0.89)
 
 
 def _network_share() -> Iterator[Finding]:
@@ -237,7 +235,9 @@ def _llama_405b() -> Iterator[Finding]:
         "On 4,096 H100s with 2,048 sequences of 8,192 tokens, "
         f"it reaches {claimed.tflops_per_gpu:.0f} TFLOP/s a GPU"
     )
-    yield Finding(gap < 0.1, f"{text}, {gap:.1%} behind the best ({best.layout})")
+    yield Finding(
+        gap < 0.1, f"{text} as {claimed.layout}. The best is {gap / (1 + gap):.0%} faster: {best.layout}"
+    )
 
 
 _CLAIMS: dict[str, Callable[[], Iterator[Finding]]] = {

@@ -47,8 +47,8 @@ class Health:
 def check(
     log: Source,
     system: SystemSource | None = None,
-    overrides: Overrides = (),
     *,
+    overrides: Overrides = (),
     collective: str | None = None,
     plot: Source | None = None,
     save_calibration: Source | None = None,

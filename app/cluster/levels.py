@@ -101,7 +101,7 @@ def _scale_out(chain: Chain, k: Constants) -> list[Rung]:
 
 
 def _link(chain: Chain, level: str, name: str, raw_gbs: float) -> list[Rung]:
-    budget: LinkBudget = chain.links[level].budget if level in chain.links else wire(name)
+    budget: LinkBudget = chain.links[level].result.budget if level in chain.links else wire(name)
     scale = raw_gbs / budget.raw_gbs
     rungs = [Rung(level, "wire", budget.wire_gbs * scale, "datasheet", f"{budget.title}: signalling rate")]
     losses = [step for step in budget.steps if step.factor < 0.9995]

@@ -129,8 +129,8 @@ def collective(
     system: SystemSource,
     operation: str,
     size: int | str,
-    overrides: Overrides = (),
     *,
+    overrides: Overrides = (),
     ranks: int | None = None,
     algorithm: str = "auto",
 ) -> CollectiveTime:
@@ -143,13 +143,13 @@ def collective(
     return collective_on(measure_system(load_system(system, overrides)), operation, size, ranks, algorithm)
 
 
-def train(system: SystemSource, overrides: Overrides = ()) -> TrainingStep:
+def train(system: SystemSource, *, overrides: Overrides = ()) -> TrainingStep:
     """The training step. The planner fills in whatever the system leaves out of the layout."""
     with blaming(system):
         return train_on(measure_system(load_system(system, overrides)))
 
 
-def serve(system: SystemSource, overrides: Overrides = ()) -> Service:
+def serve(system: SystemSource, *, overrides: Overrides = ()) -> Service:
     """The latency and the cost of serving the system's model."""
     with blaming(system):
         return serve_on(measure_system(load_system(system, overrides)))
@@ -157,8 +157,8 @@ def serve(system: SystemSource, overrides: Overrides = ()) -> Service:
 
 def plan(
     system: SystemSource,
-    overrides: Overrides = (),
     *,
+    overrides: Overrides = (),
     top: int = 10,
     keep: tuple[str, ...] = (),
     budget_usd: float | str | None = None,

@@ -98,6 +98,7 @@ def _draw(axes: "Axes", chart: Chart) -> None:
         axes.set_ylim(bottom=0)
     if chart.x_scale == "bytes":
         axes.set_xscale("log", base=2)
+        axes.locator_params(axis="x", numticks=7)
         axes.xaxis.set_major_formatter(lambda size, _: format_size(int(size)))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)

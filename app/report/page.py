@@ -20,7 +20,7 @@ from ...models.cluster.machine import Machine, obstacle
 from ...models.cluster.money import bill
 from ...models.cluster.networks import FatTree, Network, Pattern, Topology, contention
 from ...models.cluster.step import PART_NAMES
-from ..cluster.chain import Chain, Switching
+from ..cluster.chain import Chain
 from ..cluster.levels import LEVEL_NAMES, RING_BYTES
 from ..cluster.questions import collective_on, plan_on, serve_on
 from .charts import Chart, Series, Style, data_url
@@ -74,20 +74,18 @@ def _images(charts: Iterable[Chart]) -> list[tuple[str, str]]:
 
 
 def _latency_charts(chain: Chain) -> Iterator[Chart]:
-    parts: dict[str, Switching | None] = {"chip.fabric": chain.fabric}
+    """Levels that share a design share a chart."""
+    parts = {"chip.fabric": chain.fabric} | {f"{level}.link": link for level, link in chain.links.items()}
     parts |= {f"{level}.switch": switch for level, switch in chain.switches.items()}
-    series = []
+    curves: dict[tuple[tuple[float, float], ...], list[str]] = {}
     for key, part in parts.items():
-        points = [
-            (each.accepted, each.latency_mean) for each in (part.curve if part else []) if each.latency_mean
-        ]
-        if points:
-            series.append(_series(key, points, "marked"))
-    for title, prefix in (("On-chip fabric", "chip"), ("Switches", "scale")):
-        if chosen := [each for each in series if each.label.startswith(prefix)]:
-            yield Chart(
-                f"{title}: uniform traffic", "load, flits a cycle a port", "mean latency, cycles", chosen
-            )
+        if part and (
+            points := tuple((each.offered, each.latency_mean) for each in part.curve if each.latency_mean)
+        ):
+            curves.setdefault(points, []).append(key)
+    for points, keys in curves.items():
+        series = [_series("", points, "marked")]
+        yield Chart(", ".join(keys), "load, flits a cycle a port", "mean latency, cycles", series)
 
 
 def _collective_chart(machine: Machine, k: Constants, ranks: int) -> Chart:

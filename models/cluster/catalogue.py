@@ -68,7 +68,9 @@ class ScaleOut(Entry):
 
     link: str
     medium: Literal["infiniband", "roce", "ethernet"]
-    family: Literal["infiniband", "roce", "slingshot", "cloud", "tcp"]
+    family: Literal["rdma", "roce", "cloud", "tcp"]
+    plugin: bool = False
+    """The library reaches it through a plug-in or sockets, not through verbs."""
     nic_rate: GBPerSecond
     radix: int
     routing: Literal["adaptive", "ecmp"] = "adaptive"

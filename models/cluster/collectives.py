@@ -19,6 +19,7 @@ ALGORITHMS = ("ring", "tree", "halving_doubling", "hierarchical", "nvls", "sharp
 
 _US = 1e-6
 _NVLS_US = 25
+RING, TREE = range(2)
 
 
 class Protocol(NamedTuple):
@@ -104,7 +105,7 @@ def _options(operation: str, size: Values, group: Group, k: Constants, every: bo
         yield _direct(operation, size, group, k)
         return
     for protocol in (LL, LL128, SIMPLE):
-        ring, tree = (_path(protocol, shape, group, k) for shape in (0, 1))
+        ring, tree = (_path(protocol, shape, group, k) for shape in (RING, TREE))
         yield _ring(operation, size, group, ring, k)
         if operation in ("all_reduce", "broadcast", "reduce"):
             yield _tree(operation, size, group, tree, k)
@@ -130,7 +131,7 @@ def _path(protocol: Protocol, shape: int, group: Group, k: Constants) -> _Path:
         base=protocol.base[shape] * _US * group.up_pace * k["base_share"],
         hop=np.where(group.on_pcie, protocol.pcie[shape], protocol.nvlink[shape]) * _US * group.up_pace,
         network_hop=_network_hop(protocol, shape, group),
-        proxy=protocol.network[0] * _US * k["proxy_pace"],
+        proxy=protocol.network[RING] * _US * k["proxy_pace"],
         # LL is short of threads before it is short of a slow link.
         up_share=np.where(group.on_pcie & (protocol is LL), 0.5, up_share),
         out_share=out_share,
@@ -139,12 +140,19 @@ def _path(protocol: Protocol, shape: int, group: Group, k: Constants) -> _Path:
 
 
 def _network_hop(protocol: Protocol, shape: int, group: Group) -> Values:
-    return group.out_hop_s + (protocol.network[shape] - LL.network[shape]) * _US * group.out_flush
+    # A tree's cost for each chunk is counted where its pipeline fills.
+    flush = 1 if shape == TREE else group.out_flush
+    return group.out_hop_s + (protocol.network[shape] - LL.network[shape]) * _US * flush
 
 
 def _chunked(transfer: Values, group: Group, k: Constants) -> Values:
     """Larger chunks fill the pipeline more slowly, and smaller ones cost more: at best, a square root."""
     return transfer + np.sqrt(transfer * k["chunk_us"] * _US * np.where(group.on_pcie, 0, group.up_pace))
+
+
+def _streamed(on_links: Values, own_bytes: Values, group: Group, k: Constants) -> Values:
+    """The kernels also copy a rank's own share and pay for each chunk; with long transfers the links bind."""
+    return np.maximum(on_links, _chunked(k["kernel_share"] * on_links, group, k) + own_bytes / group.copy)
 
 
 def _ring(operation: str, size: Values, group: Group, path: _Path, k: Constants) -> Option:
@@ -154,9 +162,9 @@ def _ring(operation: str, size: Values, group: Group, path: _Path, k: Constants)
     up, out = sent / (group.up_ring * path.up_share), across * sent / (group.out_ring * path.out_share)
     hop = np.maximum(path.hop, across * path.proxy)
     steps = passes * ((group.ranks - group.domains) * hop + (group.domains - 1) * path.network_hop)
-    transfer = _chunked(np.maximum(up, out), group, k) + size / group.ranks / group.copy
-    # Several slices are in flight, so the wait at each step overlaps the transfer of the others.
-    time = path.base + np.hypot(steps, transfer)
+    transfer = _streamed(np.maximum(up, out), size / group.ranks, group, k)
+    # Several slices are in flight, so the wait at each step partly overlaps the transfer of the others.
+    time = path.base + (steps**1.5 + transfer**1.5) ** (1 / 1.5)
     return Option("ring", path.protocol, path.base + steps, up, out, time, True, path.possible)
 
 
@@ -191,7 +199,7 @@ def _halving_doubling(operation: str, size: Values, group: Group, path: _Path, k
     out = folded * (1 - 1 / group.domains) / group.local / (group.out_alltoall * path.out_share)
     steps = np.ceil(np.log2(group.local)) * path.hop + np.ceil(np.log2(group.domains)) * path.network_hop
     latency = path.base + passes * steps
-    time = latency + _chunked(up + out, group, k) + size / group.ranks / group.copy
+    time = latency + _streamed(up + out, size / group.ranks, group, k)
     offered = group.has_halving_doubling
     return Option("halving_doubling", path.protocol, latency, up, out, time, offered, path.possible)
 
@@ -203,7 +211,7 @@ def _hierarchical(operation: str, size: Values, group: Group, path: _Path, k: Co
     out = size * bus_factor(operation, group.domains) / (group.out_ring * path.out_share)
     steps = passes * ((group.local - 1) * path.hop + (group.domains - 1) * path.network_hop)
     latency = (passes + 1) * path.base + steps
-    time = latency + _chunked(up + out, group, k) + size / group.ranks / group.copy
+    time = latency + _streamed(up + out, size / group.ranks, group, k)
     possible = path.possible & (group.domains > 1) & (group.local > 1)
     return Option("hierarchical", path.protocol, latency, up, out, time, group.has_hierarchical, possible)
 
@@ -211,7 +219,7 @@ def _hierarchical(operation: str, size: Values, group: Group, path: _Path, k: Co
 def _in_switch(size: Values, group: Group, k: Constants) -> Iterator[Option]:
     """The switches add, so a rank sends its buffer once, not twice."""
     start = _NVLS_US * _US * group.up_pace
-    network_hop = _network_hop(SIMPLE, 1, group)
+    network_hop = _network_hop(SIMPLE, TREE, group)
     up = size * (1 + 1 / group.local) / group.up_reduce
 
     out = _tree_load(group) * size / (group.out_ring * k["tree_efficiency"])
@@ -231,9 +239,8 @@ def _in_switch(size: Values, group: Group, k: Constants) -> Iterator[Option]:
 
 def _direct(operation: str, size: Values, group: Group, k: Constants) -> Option:
     across = group.domains > 1
-    start = (
-        SIMPLE.base[0] * k["base_share"] + LL.nvlink[0]
-    ) * _US * group.up_pace + across * 2 * group.out_hop_s
+    start = (SIMPLE.base[RING] * k["base_share"] + LL.nvlink[RING]) * _US * group.up_pace
+    start = start + across * 2 * group.out_hop_s
     if operation == "sendrecv":
         up, out = (group.local > 1) * size / group.up_pair, across * size / group.out_pair
         peers = own = 0
@@ -243,6 +250,6 @@ def _direct(operation: str, size: Values, group: Group, k: Constants) -> Option:
             share * (group.local - 1) / group.up_alltoall,
             share * (group.ranks - group.local) / group.out_alltoall,
         )
-        peers, own = (group.ranks - group.local) * k["peer_us"] * _US, share / group.copy
-    time = start + np.hypot(peers, _chunked(np.maximum(up, out), group, k) + own)
+        peers, own = (group.ranks - group.local) * k["peer_us"] * _US, share
+    time = start + np.hypot(peers, _streamed(np.maximum(up, out), own, group, k))
     return Option("direct", "Simple", start + peers, up, out, time, True)

@@ -63,7 +63,7 @@ def place(machine: Machine, k: Constants, ranks: int, stride: int = 1) -> Group:
     nvls = kind.reduces and machine.nvls and local > 2 and "nvls" in library.algorithms
     up_reduce = up_ring * (k["nvls_efficiency"] if nvls else _NO_PATH)
     if local > 1 and span > machine.gpus_per_node and kind.shape == "switch":
-        up_ring *= k["channel_share"]
+        up_ring, up_pair = up_ring * k["channel_share"], up_pair * k["channel_share"]
         up_reduce *= k["channel_share"] if local > machine.gpus_per_node else 1
     elif local > 1 and domains > 1 and kind.shape in ("mesh", "cube_mesh"):
         # Each ring leaves the node at another GPU, which spares that GPU's direct links for the other rings.
@@ -83,7 +83,7 @@ def place(machine: Machine, k: Constants, ranks: int, stride: int = 1) -> Group:
         hop_ratio=min(machine.scale_out.nic_rate / wire(kind.link).raw_gbs, 1) if domains > 1 else 1,
         up_pace=k[f"{kind.family}_pace"] * library.pace,
         out_hop_s=k[f"{out_family}_hop_us"] * 1e-6 * library.pace,
-        out_flush=k["verbs_flush" if out_family in ("infiniband", "roce") else "plugin_flush"],
+        out_flush=k["plugin_flush"] if machine.scale_out.plugin else 1,
         on_pcie=kind.family == "pcie",
         # LL128 needs 128-byte stores to arrive whole, which a root complex does not promise.
         has_ll128=kind.family != "pcie" and not (kind.nics_behind_cpu and domains > 1),

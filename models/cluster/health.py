@@ -126,7 +126,8 @@ def calibrate(verdicts: list[Verdict], k: Constants) -> dict[str, float]:
         return np.concatenate([predicted_us(each.sweep, each.machine, trial) for each in verdicts])[:, None]
 
     points = np.array([point for verdict in verdicts for point in verdict.sweep.points])
-    weights = 100.0 * (points[:, 0] > 0) * np.where(points[:, 0] >= LARGE_BYTES, 3, 1)
+    # The largest sizes say what the links carry, so the rest must not trade that away.
+    weights = 100.0 * (points[:, 0] > 0) * np.where(points[:, 0] >= points[:, 0].max() / 8, 20, 1)
     found = fitting.fit(predict, points[:, 1:2], weights, list(names), k)
     return {name: found[name] for name in names}
 

@@ -39,10 +39,9 @@ def wire(link: str) -> LinkBudget:
 
 
 def default_efficiency(link: str) -> Efficiency:
-    """That of the default designs; the link's closed form stands in where none is recorded."""
+    """That of the default designs. For a link with ample credits, the closed form agrees with the RTL."""
     switch = recorded()["switch"]
-    of_link = recorded()["links"].get(link) or wire(link).efficiency
-    return Efficiency(of_link, switch["permutation"], switch["uniform"])
+    return Efficiency(wire(link).efficiency, switch["permutation"], switch["uniform"])
 
 
 @dataclass(frozen=True)

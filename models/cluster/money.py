@@ -125,9 +125,7 @@ def bill(machine: Machine, prices: Prices) -> Bill:
         port = "infiniband_port_usd" if machine.scale_out.medium == "infiniband" else "ethernet_port_usd"
         # Copper reaches a switch in the node's own rack; a rail's leaf stands in another.
         optical = (
-            topology.cables
-            if isinstance(topology, FatTree) and topology.rails > 1
-            else topology.switch_cables
+            topology.cables if isinstance(topology, FatTree) and topology.railed else topology.switch_cables
         )
         nic_usd = figure("nic_usd", scale=speed**0.5)
         items += [

@@ -60,10 +60,15 @@ class Dragonfly(_Groups):
 
     def __init__(self, network: Network, nodes: int, nics: int, radix: int) -> None:
         super().__init__(network, nodes, nics, radix, radix // 4)
+        # A lone group has ports to spare, and joins each two switches by as many cables as they can use.
+        others = max(self.width - 1, 1)
+        self.trunk = (
+            1 if self.groups > 1 else min((radix - self.down) // others, ceil_div(2 * self.down, others))
+        )
 
     @property
     def description(self) -> str:
-        return f"dragonfly of {self.groups} groups of {self.width} {self.radix}-port switches"
+        return f"dragonfly of {self.groups} × {self.width} switches of {self.radix} ports"
 
     @property
     def switches(self) -> int:
@@ -71,7 +76,7 @@ class Dragonfly(_Groups):
 
     @property
     def switch_cables(self) -> int:
-        return self.groups * math.comb(self.width, 2) + self.global_cables
+        return self.groups * math.comb(self.width, 2) * self.trunk + self.global_cables
 
     @property
     def diameter(self) -> int:
@@ -87,12 +92,15 @@ class Dragonfly(_Groups):
         routes = _routes(pattern.blocks_reached(span), self.width, adaptive)
         others = max(self.width - 1, 1)
         load = (pattern.leaving(span) - abroad) / routes + local_hops * abroad / others
-        return [Stage("the local cables", load * self.down * routes, routes, self.switches), across]
+        return [
+            Stage("the local cables", load * self.down * routes, routes * self.trunk, self.switches),
+            across,
+        ]
 
     def wiring(self) -> Iterator[tuple[Vertex, Vertex]]:
         yield from self._wire_groups("leaf")
         for group, (near, far) in product(range(self.groups), combinations(range(self.width), 2)):
-            yield ("leaf", group, near), ("leaf", group, far)
+            yield from [(("leaf", group, near), ("leaf", group, far))] * self.trunk
 
 
 class DragonflyPlus(_Groups):
@@ -101,14 +109,15 @@ class DragonflyPlus(_Groups):
     def __init__(self, network: Network, nodes: int, nics: int, radix: int) -> None:
         super().__init__(network, nodes, nics, radix, radix // 2)
         self.leaves = ceil_div(self.endpoints, self.down)
+        self.spines = self.size if self.groups > 1 else ceil_div(self.leaves * self.size, radix)
 
     @property
     def description(self) -> str:
-        return f"Dragonfly+ of {self.groups} groups of {self.radix}-port switches"
+        return f"Dragonfly+ of {self.groups} × {self.width + self.spines} switches of {self.radix} ports"
 
     @property
     def switches(self) -> int:
-        return self.leaves + self.groups * self.size
+        return self.leaves + self.groups * self.spines
 
     @property
     def switch_cables(self) -> int:
@@ -126,7 +135,7 @@ class DragonflyPlus(_Groups):
     def wiring(self) -> Iterator[tuple[Vertex, Vertex]]:
         yield from self._wire_groups("spine")
         for leaf, spine in product(range(self.leaves), range(self.size)):
-            yield ("leaf", *divmod(leaf, self.size)), ("spine", leaf // self.size, spine)
+            yield ("leaf", *divmod(leaf, self.size)), ("spine", leaf // self.size, spine % self.spines)
 
 
 def _routes(targets: float, members: int, adaptive: bool) -> float:

@@ -15,8 +15,14 @@ class FatTree(Topology):
         self.up = max(round(radix / (1 + network.oversubscription) - 1e-9), 1)
         self.down = radix - self.up
         alone = self.endpoints <= radix and (network.tiers or 1) == 1
-        self.rails = nics if network.rail_optimized and not alone else 1
-        self.leaves = 1 if alone else self.rails * ceil_div(self.endpoints // self.rails, self.down)
+        self.railed = network.rail_optimized and nics > 1 and not alone
+        # With few nodes, a leaf takes several whole rails.
+        self._rails_a_leaf = min(max(self.down // nodes, 1), nics)
+        self._planes = ceil_div(nics, self._rails_a_leaf)
+        if self.railed:
+            self.leaves = self._planes * ceil_div(nodes, self.down)
+        else:
+            self.leaves = 1 if alone else ceil_div(self.endpoints, self.down)
         fewest = 1 if alone else 2
         while self.leaves > radix * self.half ** max(fewest - 2, 0):
             fewest += 1
@@ -31,7 +37,7 @@ class FatTree(Topology):
     @property
     def description(self) -> str:
         words = [f"{self.tiers}-tier fat tree of {self.radix}-port switches"]
-        words += ["rail-optimised"] * (self.rails > 1)
+        words += ["rail-optimised"] * self.railed
         words += [f"oversubscribed {self.down / self.up:.3g}:1"] * (
             self.tiers > 1 and self.down > self.up + 1
         )
@@ -58,16 +64,20 @@ class FatTree(Topology):
         for tier in range(self.tiers - 1):
             leaves = self.half**tier
             # A collective moves data to the right rail inside the node, so rails never cross.
-            span = self.down * max(leaves, self.rails) / self.nics
-            traffic = pattern.leaving(span) * min(self.down, self.endpoints / self.rails)
+            span = self.down * max(leaves, self.nics * self.railed) / self.nics
+            traffic = pattern.leaving(span) * self.down
             stages.append(Stage(f"the uplinks of tier {tier + 1}", traffic, self.up, self.leaves))
         return stages
 
     def wiring(self) -> Iterator[tuple[Vertex, Vertex]]:
         for index in range(self.endpoints):
-            place, rail = divmod(index, self.rails)
-            leaf = place // self.down * self.rails + rail if self.tiers > 1 else 0
-            yield self._nic(index), ("switch", 0, leaf)
+            node, rail = divmod(index, self.nics)
+            leaf = (
+                node // self.down * self._planes + rail // self._rails_a_leaf
+                if self.railed
+                else index // self.down
+            )
+            yield self._nic(index), ("switch", 0, min(leaf, self.leaves - 1))
         uplinks: list[Vertex] = [("switch", 0, leaf) for leaf in range(self.leaves) for _ in range(self.up)]
         for tier in range(1, self.tiers):
             below, uplinks, first = iter(uplinks), [], 0

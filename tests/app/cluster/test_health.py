@@ -111,10 +111,10 @@ def test_a_saved_calibration_brings_the_model_to_the_log(checked, tmp_path):
     found = checked(text, "dgx-h100", save_calibration=tmp_path / "ours.json", plot=tmp_path / "plot.png")
     assert not found["healthy"] and (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     calibrated = {"cluster.calibration": found["calibration"]}
-    assert collective("dgx-h100", "all_gather", "4 GiB", calibrated, ranks=32).busbw_gbs == pytest.approx(
-        160, rel=0.08
-    )
-    assert checked(text, "dgx-h100", calibrated)["healthy"]
+    assert collective(
+        "dgx-h100", "all_gather", "4 GiB", overrides=calibrated, ranks=32
+    ).busbw_gbs == pytest.approx(160, rel=0.04)
+    assert checked(text, "dgx-h100", overrides=calibrated)["healthy"]
 
 
 def test_what_is_no_log_is_refused(checked):

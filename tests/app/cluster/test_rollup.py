@@ -15,7 +15,7 @@ from busloom.tb.measure import measure
 
 @pytest.fixture(scope="module")
 def healthy(tmp_path_factory):
-    return run("dgx-h100", ['name="<b>../ours"'], output=tmp_path_factory.mktemp("report"))
+    return run("dgx-h100", overrides=['name="<b>../ours"'], output=tmp_path_factory.mktemp("report"))
 
 
 def test_the_recorded_defaults_are_what_the_rtl_measures(healthy):
@@ -53,7 +53,7 @@ def test_a_file_of_the_users_is_not_overwritten(tmp_path):
 
 
 def test_too_few_credits_slow_the_step_and_are_blamed(healthy):
-    starved = run("dgx-h100", ["scale_up.link.credits=2"], output=None).step
+    starved = run("dgx-h100", overrides=["scale_up.link.credits=2"], output=None).step
     assert starved.step_time_s > 1.5 * healthy.step_time_s
     assert starved.advice.limited_by == "scale_up" and "scale_up.link.credits = 2" in starved.advice.cause
     mend = starved.advice.changes[0]
@@ -69,18 +69,18 @@ def test_credits_past_the_bandwidth_delay_product_change_nothing(healthy):
 def test_fifo_queues_slow_all_to_all_and_no_ring():
     def ratio(operation):
         fifo, voq = (
-            collective("dgx-h100", operation, "1 GiB", [f"scale_up.switch.queues={each}"], ranks=8)
+            collective("dgx-h100", operation, "1 GiB", overrides=[f"scale_up.switch.queues={each}"], ranks=8)
             for each in ("fifo", "voq")
         )
         return fifo.time_us / voq.time_us
 
     assert ratio("alltoall") > 1.3 and ratio("all_gather") == pytest.approx(1, abs=0.002)
-    assert train("nvl72", ["scale_up.switch.queues=fifo"]).advice.changes[0].saving > 0.02
+    assert train("nvl72", overrides=["scale_up.switch.queues=fifo"]).advice.changes[0].saving > 0.02
 
 
 def test_a_fabric_with_slack_leaves_the_step_and_a_shared_bus_does_not(healthy):
-    assert train("dgx-h100", ["chip.ports=60"]).step_time_s == train("dgx-h100").step_time_s
-    bus = train("dgx-h100", ["chip.fabric.kind=bus"])
+    assert train("dgx-h100", overrides=["chip.ports=60"]).step_time_s == train("dgx-h100").step_time_s
+    bus = train("dgx-h100", overrides=["chip.fabric.kind=bus"])
     assert bus.step_time_s > 1.02 * healthy.step_time_s and "The bus at chip.fabric" in bus.advice.cause
 
 

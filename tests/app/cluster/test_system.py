@@ -69,7 +69,7 @@ def test_paths_start_from_the_system_file(tmp_path):
 )
 def test_a_wrong_system_names_the_file_the_key_and_the_mend(change, words):
     with pytest.raises(InputError, match=f"^dgx-h100: .*{words}"):
-        train("dgx-h100", [change])
+        train("dgx-h100", overrides=[change])
 
 
 def test_a_design_is_not_a_system():
@@ -79,9 +79,9 @@ def test_a_design_is_not_a_system():
 
 def test_a_prediction_outside_the_validated_range_says_so():
     assert not train("dgx-h100").warnings
-    assert "torus2d" in train("dgx-h100", ["network.topology=torus2d"]).warnings[0]
+    assert "torus2d" in train("dgx-h100", overrides=["network.topology=torus2d"]).warnings[0]
     assert "2,160" in collective("llama-405b", "all_reduce", 1024).warnings[0]
-    assert serve("dgx-h100", ["serving.request_rate=1e6"]).tail is None
+    assert serve("dgx-h100", overrides=["serving.request_rate=1e6"]).tail is None
 
 
 def test_the_claims_page_is_current():

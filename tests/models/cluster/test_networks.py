@@ -32,6 +32,8 @@ RAGGED = {
     "dragonfly": ({"topology": "dragonfly"}, 23, 1),
     "one group": ({"topology": "dragonfly"}, 5, 1),
     "dragonfly+": ({"topology": "dragonfly_plus"}, 21, 2),
+    "one group+": ({"topology": "dragonfly_plus"}, 11, 1),
+    "rails share leaves": ({}, 2, 6),
     "torus": ({"topology": "torus2d"}, 15, 3),
 }
 
