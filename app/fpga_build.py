@@ -20,12 +20,10 @@ __all__ = ["Bitstream", "bitstream"]
 DEVICES = ("12k", "25k", "45k", "85k", "um-25k", "um-45k", "um-85k", "um5g-25k", "um5g-45k", "um5g-85k")
 
 _ULX3S_SITES = {"clk": "G2", "rst": "R1", "failed": "B2", "passed": "C1", "alive": "D2"}
-ULX3S = (
-    "".join(
-        f'LOCATE COMP "{pin}" SITE "{site}";\nIOBUF PORT "{pin}" IO_TYPE=LVCMOS33 PULLMODE={"DOWN" if pin == "rst" else "NONE"};\n'
-        for pin, site in _ULX3S_SITES.items()
-    )
-    + 'FREQUENCY PORT "clk" 25 MHZ;\n'
+ULX3S = 'FREQUENCY PORT "clk" 25 MHZ;\n' + "".join(
+    f'LOCATE COMP "{pin}" SITE "{site}";\n'
+    f'IOBUF PORT "{pin}" IO_TYPE=LVCMOS33 PULLMODE={"DOWN" if pin == "rst" else "NONE"};\n'
+    for pin, site in _ULX3S_SITES.items()
 )
 """The 25 MHz oscillator, the button FIRE1, and LEDs 0, 2 and 3."""
 
@@ -48,7 +46,7 @@ def bitstream(
     package: str = "CABGA381",
     overrides: Overrides = (),
 ) -> Bitstream:
-    """Write ``<name>_self_test.bit`` in the folder ``output``, for a ULX3S or the board that ``lpf`` describes.
+    """Write ``<name>_self_test.bit`` in ``output``, for a ULX3S or the board that ``lpf`` describes.
 
     ``lpf`` places the pins ``clk``, ``rst`` (active high), ``passed``, ``failed`` and ``alive``.
     """

@@ -14,7 +14,7 @@ from ..common.hierarchy import own_module
 from ..common.select import index_width
 from ..design import Target
 from .demux import Demultiplexer, DemuxConfig
-from .lane import Direction, QueuedLane, half_channels
+from .lane import Direction, half_channels
 from .mux import Multiplexer, MuxConfig
 from .signature import PAGE_BITS, AxiSignature, Widths, forward
 
@@ -111,17 +111,20 @@ class AxiCrossbar(wiring.Component):
         widths = config.widths.replace(addr=varying)
         weights = tuple(config.weights[i] for i in lanes) if config.weights else ()
         prefix_width = index_width(config.managers)
-        own = MuxConfig(widths, direction, tuple(lanes), prefix_width, config.arbiter, weights, config.target)
+        own = MuxConfig(
+            widths,
+            direction,
+            tuple(lanes),
+            prefix_width,
+            config.arbiter,
+            weights,
+            config.queue_depth,
+            config.target,
+        )
         mux = Multiplexer(own)
         m.submodules[f"m{j:02}_{direction}"] = own_module(platform, mux, f"{direction}_mux", key=own)
 
-        for (i, lane), end in zip(lanes.items(), mux.lanes, strict=True):
-            if config.queue_depth:
-                queue = QueuedLane(widths, direction, config.queue_depth)
-                kept = own_module(platform, queue, f"{direction}_queue", key=(widths, config.queue_depth))
-                m.submodules[f"s{i:02}_m{j:02}_{direction}"] = kept
-                wiring.connect(m, queue.down, end)
-                end = queue.up
+        for lane, end in zip(lanes.values(), mux.lanes, strict=True):
             m.d.comb += [*forward(lane.address, end.address), *forward(end.response, lane.response)]
             if direction == "write":
                 m.d.comb += [*forward(lane.data, end.data), end.data_owed.eq(lane.data_owed)]

@@ -9,13 +9,13 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.address_map import Window
-from ..common.select import any_of, decode, encode, index_width, select
+from ..common.select import any_of, decode, encode, index_width, named, select
 from ..design import Target
 from .grant import ParkedGrant
 from .lane import Direction, half_signature, lane_signature
 from .order import OrderTracker, fold, step
 from .signature import Resp, Widths, fires
-from .slices import Stage
+from .slices import waiting_data
 from .wide_select import wide_select
 
 
@@ -39,8 +39,8 @@ class Demultiplexer(wiring.Component):
     at least a cycle more for the ``OrderTracker``. A write also waits for the last beat of the one before.
     An address in no window waits until nothing is open, and is then answered from the stage with DECERR.
 
-    Write data passes one register too. Responses pass combinationally. They are chosen by a parked grant that moves to a
-    subordinate as soon as that owes one, and that leaves a burst only while its subordinate pauses it.
+    Write data passes one register too. Responses pass combinationally. Their parked grant moves to a
+    subordinate as soon as that owes one, and leaves a burst only while its subordinate pauses it.
     """
 
     up: Any
@@ -83,7 +83,7 @@ class Demultiplexer(wiring.Component):
 
     def _route_addresses(self, m: Module, order: OrderTracker, *, full: Value, refusal_ends: Value) -> None:
         address, waiting, count = self.up.address, self._waiting, len(self.lanes)
-        mapped, decoded = _decode(self._config.windows, address.payload.addr)
+        mapped, decoded = _decode(m, self._config.windows, address.payload.addr)
         target = Signal(range(count))
         bucket = Signal(range(self._buckets), reset_less=True)
         unmapped = Signal(reset_less=True)
@@ -92,6 +92,7 @@ class Demultiplexer(wiring.Component):
         free = Signal()
         alone = Signal()
         goes = Signal()
+        heading = named(m, "heading", Mux(waiting, target, decoded))
 
         # A transaction is recorded in the cycle after its launch, while the stage still holds it.
         elsewhere = [~order.idle[slot] & (order.targets[slot] != decoded) for slot in range(self._slots)]
@@ -103,7 +104,7 @@ class Demultiplexer(wiring.Component):
                 self._data_free
                 & Mux(waiting, order.clear & ~unmapped, address.valid & ~full & mapped & alone)
             ),
-            self._launch.eq(Mux(goes & free, decode(Mux(waiting, target, decoded), count), 0)),
+            self._launch.eq(Mux(goes & free, decode(heading, count), 0)),
             order.target.eq(target),
             order.bucket.eq(bucket),
             order.record.eq(launched),
@@ -111,7 +112,7 @@ class Demultiplexer(wiring.Component):
         m.d.sync += launched.eq(goes & free)
         with m.If(free):
             m.d.sync += [
-                offered.eq(Mux(goes, decode(Mux(waiting, target, decoded), count), 0)),
+                offered.eq(Mux(goes, decode(heading, count), 0)),
                 waiting.eq(~goes & Mux(waiting, ~refusal_ends, address.valid & ~full)),
             ]
         with m.If(address.ready):
@@ -127,14 +128,11 @@ class Demultiplexer(wiring.Component):
 
     def _route_data(self, m: Module) -> Value:
         """Send write data after its address, or swallow it. Gives whether a DECERR is due."""
-        # A register beside the address's lets a manager that offers both together run at full rate.
-        m.submodules.data_stage = stage = Stage(self.up.data.payload.shape())
-        wiring.connect(m, wiring.flipped(self.up.data), stage.i)
-        data = stage.o
+        data = waiting_data(m, self.up.data)
         owed = Signal(len(self.lanes))
         sending = Signal()
         swallowed = Signal()
-        taken = any_of(owed[i] & lane.data.ready for i, lane in enumerate(self.lanes))
+        taken = named(m, "data_taken", (owed & Cat(lane.data.ready for lane in self.lanes)).any())
         last = data.valid & data.payload.last
         m.d.comb += [
             data.ready.eq(taken | self._refusing & ~swallowed),
@@ -166,7 +164,8 @@ class Demultiplexer(wiring.Component):
     def _route_responses(self, m: Module, order: OrderTracker, answering: Value) -> None:
         """Pass on the subordinates' responses, or a DECERR while ``answering``."""
         response, sources = self.up.response, [lane.response for lane in self.lanes]
-        valid, ends = Signal(name="response_valid"), Signal(name="response_ends")
+        valid = Signal(name="response_valid")
+        ends = Signal(name="response_ends")
         m.d.comb += response.valid.eq(valid | answering)
         if sources:
             m.submodules.response_grant = grant = ParkedGrant(self._slots)
@@ -197,7 +196,7 @@ class Demultiplexer(wiring.Component):
             m.d.comb += [response.payload.id.eq(self._stage.id), response.payload.resp.eq(Resp.DECERR)]
 
 
-def _decode(windows: Sequence[Window], address: Value) -> tuple[Value, Value]:
+def _decode(m: Module, windows: Sequence[Window], address: Value) -> tuple[Value, Value]:
     """Whether ``address`` is in a window, and if so in which.
 
     Where all addresses of each window agree in a bit, and so do all windows, that bit cannot tell the
@@ -213,4 +212,6 @@ def _decode(windows: Sequence[Window], address: Value) -> tuple[Value, Value]:
         window.model_copy(update={"base": window.base - (above << varying)}).holds(address[:varying])
         for window in windows
     )
-    return (address[varying:] == above) & inside.any(), encode(inside)
+    inside = named(m, "in_window", inside)
+    mapped = named(m, "mapped", (address[varying:] == above) & inside.any())
+    return mapped, named(m, "decoded", encode(inside))

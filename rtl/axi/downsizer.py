@@ -8,7 +8,7 @@ from amaranth.lib import data, wiring
 from .bursts import Beats, beat_address, burst_layout, fork, merge_responses, ones
 from .open_table import OpenTable, remember
 from .signature import Adapter, AxiSignature, Resp, Widths, copy_fields, fires
-from .slices import SkidBuffer, staged
+from .slices import SkidBuffer, staged, waiting_data
 from .splitter import Splitter
 
 
@@ -54,7 +54,7 @@ class Downsizer(Adapter):
 
     def _write_data(self, m: Module) -> Any:
         """Each of these three gives the stream on which it is told of a piece."""
-        source, sink = self.up.w, staged(m, "w", self.down.w)
+        source, sink = waiting_data(m, self.up.w), staged(m, "w", self.down.w)
         m.submodules.write_beats = beats = Beats(
             burst_layout(self._wide.size, whole_size=3, refused=1), depth=4
         )

@@ -8,7 +8,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.arbiter import QOS_WIDTH, Policy, make_arbiter, prefer
-from ..common.select import encode, lowest, select
+from ..common.select import encode, lowest, named, select
 
 
 class ParkedGrant(wiring.Component):
@@ -39,17 +39,18 @@ class ParkedGrant(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         if len(self.request) > 1:
-            successor = self._next_in_turn() if self._policy == "round_robin" else self._by_policy(m)
+            successor = self._next_in_turn(m) if self._policy == "round_robin" else self._by_policy(m)
             m.d.comb += self.upcoming.eq(Mux(self.release, successor, self.holder))
             m.d.sync += self.holder.eq(self.upcoming)
         return m
 
-    def _next_in_turn(self) -> Value:
+    def _next_in_turn(self, m: Module) -> Value:
         """The holder is all the state that round-robin needs."""
         count = len(self.request)
         if count > 4:
-            above = Cat(self.holder < i for i in range(count))
-            return Mux(self.request.any(), encode(lowest(prefer(self.request, above))), self.holder)
+            above = named(m, "above_holder", Cat(self.holder < i for i in range(count)))
+            contenders = named(m, "contenders", prefer(self.request, above))
+            return Mux(self.request.any(), encode(named(m, "winner", lowest(contenders))), self.holder)
         successors: list[Value] = []
         for holder in range(count):
             successor: Value = Const(holder, range(count))

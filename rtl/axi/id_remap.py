@@ -8,7 +8,7 @@ from .bursts import fork
 from .open_table import OpenTable, remember
 from .order import fold
 from .signature import Adapter, AxiSignature, Widths, fires, forward
-from .slices import staged
+from .slices import staged, waiting_data
 
 OWNER_BITS = 4
 
@@ -17,7 +17,7 @@ class IdRemapper(Adapter):
     """Hashes each ID to ``id_width`` bits, or none, and restores it in the response.
 
     The hash is fixed, so both halves of an exclusive pair get one ID. IDs that share a hash are kept in
-    order together, and up to ``slots`` transactions may be open each way. Addresses gain a cycle.
+    order together, and up to ``slots`` transactions may be open each way. Requests gain a cycle.
 
     To the subordinate's monitor, IDs that share a hash look like one manager. So an exclusive write goes
     through only if its own ID made the last exclusive read with that hash. Otherwise it fails: it changes
@@ -32,6 +32,7 @@ class IdRemapper(Adapter):
 
     def elaborate(self, platform: object) -> Module:
         m, up, down = Module(), self.up, self.down
+        w = waiting_data(m, up.w)
         aw, ar = up.aw.payload, up.ar.payload
         entry = data.StructLayout({"id": self._new, "original": self._old, "lock": 1})
         m.submodules.writes = writes = OpenTable(entry, self._slots)
@@ -60,10 +61,8 @@ class IdRemapper(Adapter):
         fork(m, up.ar, staged(m, "ar", down.ar), reads.enter, when=may_read, id=read_id, original=ar.id)
 
         m.d.comb += [
-            *forward(
-                up.w, down.w, when=verdicts.o.valid, strb=Mux(verdicts.o.payload.fails, 0, up.w.payload.strb)
-            ),
-            verdicts.o.ready.eq(fires(up.w) & up.w.payload.last),
+            *forward(w, down.w, when=verdicts.o.valid, strb=Mux(verdicts.o.payload.fails, 0, w.payload.strb)),
+            verdicts.o.ready.eq(fires(w) & w.payload.last),
             writes.id.eq(Mux(down.b.valid, down.b.payload.id, 0)),
             *forward(down.b, up.b, id=writes.entry.original),
             writes.retire.eq(fires(down.b)),

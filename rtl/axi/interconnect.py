@@ -68,10 +68,16 @@ class _Path:
 
 
 class AxiInterconnect(wiring.Component):
-    """The hardware of an ``AxiDesign``, with a member for each port, named by its prefix.
+    """An AXI4 crossbar, with whatever adapters its ports need. Addresses pass unchanged.
 
-    ``managers`` and ``subordinates`` list those members. A port with a ``clock`` of ``"mem"`` is in the
-    domain ``mem_domain``, and all else is in ``sync``.
+    Reads and writes share nothing, and every channel moves one beat a cycle. The crossbar adds one cycle to
+    a round trip, or two if a grant must move; its queues, if it has any, add one more, and adapters their
+    own. A subordinate sees the manager's number above the ID. Responses keep their order within an ID, and
+    otherwise may overtake; read data of different IDs may interleave. An address that is unmapped, or
+    barred to its manager, gets DECERR for the whole burst.
+
+    Requests leave from registers. Responses and READY pass from port to port combinationally, unless one
+    of the two has ``slice = true``. Resets are synchronous, and each clock's may be used alone.
     """
 
     def __init__(self, design: AxiDesign) -> None:
@@ -79,6 +85,7 @@ class AxiInterconnect(wiring.Component):
         self._slots = min(max(design.tuning.max_open, 2), MAX_ADAPTER_SLOTS)
         members = {end.prefix: In(end.signature) for end in self._ports.managers}
         super().__init__(members | {end.prefix: Out(end.signature) for end in self._ports.subordinates})
+        # A port with the clock "mem" is in the domain ``mem_domain``, and all else is in ``sync``.
         self.managers: list[Any] = [getattr(self, end.prefix) for end in self._ports.managers]
         self.subordinates: list[Any] = [getattr(self, end.prefix) for end in self._ports.subordinates]
 

@@ -9,7 +9,7 @@ from .bursts import fork
 from .open_table import OpenTable
 from .order import step
 from .signature import Adapter, AxiSignature, Resp, Widths, copy_fields, fires, forward
-from .slices import SkidBuffer, staged
+from .slices import SkidBuffer, staged, waiting_data
 
 
 class Fuse(Adapter):
@@ -43,11 +43,12 @@ class Fuse(Adapter):
                 sink.valid.eq(source.valid & table.enter.ready & ~blown),
             ]
 
+        w = waiting_data(m, up.w)
         bursts_owed = Signal(range(self._slots + 1))
-        m.d.sync += bursts_owed.eq(step(bursts_owed, fires(up.aw), fires(up.w) & up.w.payload.last))
-        m.d.comb += forward(up.w, down.w, when=(bursts_owed != 0) & ~blown)
+        m.d.sync += bursts_owed.eq(step(bursts_owed, fires(up.aw), fires(w) & w.payload.last))
+        m.d.comb += forward(w, down.w, when=(bursts_owed != 0) & ~blown)
         with m.If(blown):
-            m.d.comb += up.w.ready.eq(bursts_owed != 0)
+            m.d.comb += w.ready.eq(bursts_owed != 0)
 
         b, r = staged(m, "b", up.b, SkidBuffer), staged(m, "r", up.r, SkidBuffer)
         with m.If(blown):

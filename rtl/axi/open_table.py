@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..common.select import encode, lowest, select_one_hot
+from ..common.select import encode, lowest, named, select_one_hot
 from .signature import fields, fires
 
 
@@ -60,7 +60,6 @@ class OpenTable(wiring.Component):
         found = Signal(slots)
         vacancy = Signal(slots)
         follows = Signal(slots)
-        leaving = Mux(self.retire, found, 0)
         m.d.comb += [
             found.eq(used & oldest & Cat(each == self.id for each in ids)),
             vacancy.eq(lowest(~used)),
@@ -68,20 +67,21 @@ class OpenTable(wiring.Component):
             self.slot.eq(encode(found)),
             self.enter.ready.eq(~used.all()),
             self.empty.eq(~used.any()),
-            self.some_id.eq(select_one_hot(lowest(used), ids)),
+            self.some_id.eq(select_one_hot(named(m, "first_used", lowest(used)), ids)),
+        ]
+        entering = named(m, "entering", Mux(fires(self.enter), vacancy, 0))
+        leaving = named(m, "leaving", Mux(self.retire, found, 0))
+        before = named(m, "before", encode(follows))
+        promoted = Mux(self.retire, Cat(each == self.slot for each in befores), 0)
+        m.d.sync += [
+            used.eq(used & ~leaving | entering),
+            started.eq((started | Mux(self.advance, found, 0)) & ~entering),
+            newest.eq(newest & ~Mux(fires(self.enter), follows, 0) | entering),
+            oldest.eq((oldest | promoted) & ~entering | Mux((follows & ~leaving).any(), 0, entering)),
         ]
         for slot in range(slots):
-            with m.If(fires(self.enter) & vacancy[slot]):
-                m.d.sync += [used[slot].eq(1), started[slot].eq(0), newest[slot].eq(1)]
-                m.d.sync += [ids[slot].eq(self.enter.payload.id), befores[slot].eq(encode(follows))]
-                m.d.sync += oldest[slot].eq(~(follows & ~leaving).any())
-            with m.Else():
-                m.d.sync += [
-                    used[slot].eq(used[slot] & ~leaving[slot]),
-                    started[slot].eq(started[slot] | self.advance & found[slot]),
-                    newest[slot].eq(newest[slot] & ~(fires(self.enter) & follows[slot])),
-                    oldest[slot].eq(oldest[slot] | self.retire & (befores[slot] == self.slot)),
-                ]
+            with m.If(entering[slot]):
+                m.d.sync += [ids[slot].eq(self.enter.payload.id), befores[slot].eq(before)]
 
         kept = [name for name in fields(self.entry) if name != "id"]
         new = Cat(self.enter.payload[name] for name in kept)

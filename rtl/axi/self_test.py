@@ -62,7 +62,7 @@ class Ram(wiring.Component):
         return m
 
 
-class Tester(wiring.Component):
+class Exerciser(wiring.Component):
     """Writes a pseudo-random burst at one of ``addresses``, reads it back and compares, round after round.
 
     ``failed`` stays high after wrong data, a wrong ID or response, or a round that does not end.
@@ -146,7 +146,7 @@ class SelfTest(wiring.Component):
                 for each in ends.subordinates
                 if i in each.readers and i in each.writers
             ]
-            m.submodules[f"tester{i}"] = tester = Tester(
+            m.submodules[f"tester{i}"] = tester = Exerciser(
                 end.widths, shares, seed=0x9E37_79B9 * (i + 1) % (1 << 32)
             )
             wiring.connect(m, tester.port, port)

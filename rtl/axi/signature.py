@@ -134,6 +134,8 @@ def fields(view: Any) -> list[str]:
 
 def copy_fields(target: Any, source: Any, **overrides: Any) -> list[Any]:
     """Assignments to each field of ``target``, from ``overrides`` or else from its namesake in ``source``."""
+    if not overrides and target.shape() == source.shape():
+        return [target.eq(source)]
     values = {name: source[name] for name in fields(source)} | overrides
     return [target[name].eq(values[name]) for name in fields(target) if name in values]
 

@@ -59,6 +59,16 @@ def staged(m: Module, name: str, sink: Any, kind: type[Stage] = Stage) -> Any:
     return stage.i
 
 
+def waiting_data(m: Module, channel: Any) -> Any:
+    """Write data after a register, in which it waits while its address is being looked at.
+
+    Without it, a manager that offers the next address only after the last beat would lose a cycle a burst.
+    """
+    m.submodules.data_stage = stage = Stage(channel.payload.shape())
+    wiring.connect(m, wiring.flipped(channel), stage.i)
+    return stage.o
+
+
 class RegisterSlice(Adapter):
     """Cuts every combinational path of a port. Each channel gains a cycle and keeps its full rate."""
 

@@ -13,7 +13,7 @@ class Timeout(Adapter):
     Time does not count while a manager holds back write data or leaves a response untaken. After a timeout
     every open transaction, and every new one, gets SLVERR at once. The subordinate still sees legal AXI4.
     If it wakes, its late responses are dropped, and when it has given them all it is back in service.
-    Up to ``slots`` transactions may be open each way. Every channel gains a cycle.
+    Up to ``slots`` transactions may be open each way. Every channel gains a cycle, and write data two.
     """
 
     def __init__(self, widths: Widths, cycles: int, *, slots: int = 8) -> None:

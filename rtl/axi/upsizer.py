@@ -7,7 +7,7 @@ from amaranth import Module, Mux, Signal, Value
 from .bursts import Beats, beat_address, burst_layout, fork
 from .open_table import OpenTable
 from .signature import MODIFIABLE, Adapter, AxiSignature, Burst, Widths, copy_fields, fires, forward
-from .slices import SkidBuffer, staged
+from .slices import SkidBuffer, staged, waiting_data
 
 
 class Upsizer(Adapter):
@@ -15,7 +15,7 @@ class Upsizer(Adapter):
 
     Every other burst, exclusive ones included, keeps its shape and becomes a narrow burst on the wide bus.
     IDs pass unchanged, and up to ``slots`` reads may be open. The narrow side runs at one beat a cycle.
-    Every channel but B gains a cycle; data waits one more for its address.
+    Addresses and read data gain a cycle, and write data two.
     """
 
     def __init__(self, up: Widths, data_width: int, *, slots: int = 8) -> None:
@@ -49,7 +49,7 @@ class Upsizer(Adapter):
         return ~packed | lane.all() | last
 
     def _write(self, m: Module) -> None:
-        source, sink = self.up.w, self.down.w
+        source, sink = waiting_data(m, self.up.w), self.down.w
         m.submodules.write_beats = beats = Beats(burst_layout(self._wide.size, packed=1), depth=4)
         self._pass_address(m, "aw", beats.i)
 

@@ -11,7 +11,7 @@ from .bursts import ones
 from .lite import BurstsToBeats
 from .order import step
 from .signature import Adapter, AxiSignature, Burst, Resp, Widths, copy_fields, fires
-from .slices import staged
+from .slices import staged, waiting_data
 
 
 class AxiToWishbone(BurstsToBeats):
@@ -27,7 +27,8 @@ class AxiToWishbone(BurstsToBeats):
         super().__init__(up, WishboneSignature(up.addr, up.data), slots)
 
     def elaborate(self, platform: object) -> Module:
-        m, bus, w, size = Module(), self.down, self.up.w, self._widths.size
+        m, bus, size = Module(), self.down, self._widths.size
+        w = waiting_data(m, self.up.w)
         (writes, open_writes), (reads, open_reads) = self._beats(m, "aw"), self._beats(m, "ar")
         unanswered = Signal(range(self._slots + 1))
         had_turn = Signal()

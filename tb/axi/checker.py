@@ -54,12 +54,18 @@ class Checker:
     def sample(self) -> None:
         raise NotImplementedError
 
+    def check_quiet(self) -> None:
+        """For a port that has been in reset for some cycles."""
+        for name in self.pins.widths:
+            if name.endswith(("valid", "cyc", "stb")) and self.pins[name]:
+                self.fail(f"{name.upper()} is high in reset")
+
     def fail(self, problem: str) -> NoReturn:
         raise AssertionError(f"{self.pins.prefix} ({self.end.name}), cycle {self.cycle}: {problem}")
 
 
 class AxiChecker(Checker):
-    """AXI4 and AXI4-Lite: known and stable payloads, legal bursts and strobes, and responses that are owed."""
+    """AXI4 and AXI4-Lite: known and stable payloads, legal bursts and strobes, no response not owed."""
 
     def __init__(self, pins: Pins, end: Endpoint) -> None:
         address = {"id": 0, "len": 0, "size": end.widths.size, "burst": INCR, "lock": 0}

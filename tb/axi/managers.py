@@ -38,6 +38,8 @@ class Manager(Agent):
     def __init__(self, checker: Checker, finished: Callable[[Transaction], None]) -> None:
         self._finished = finished
         self.max_open = MAX_OPEN
+        self.gives_up = False
+        """Set it to have a Wishbone manager drop CYC for a cycle, and forget what is open."""
         super().__init__(checker)
 
     def reset(self) -> None:
@@ -103,7 +105,9 @@ class WishboneManager(Manager):
             self.open[-1].accepted = self.checker.cycle
         if answer := taken.get("answer"):
             self._answer(self.open[0], {"resp": SLVERR if answer["err"] else OKAY, "data": answer["data"]})
-        if "request" in taken or "request" not in self.checker.offered:
+        if self.gives_up:
+            self.gives_up, self.open, pins["stb"] = False, [], 0
+        elif "request" in taken or "request" not in self.checker.offered:
             pins["stb"] = starts = (
                 bool(self.waiting) and len(self.open) < self.max_open and not self.pause("request")
             )

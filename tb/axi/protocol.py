@@ -73,4 +73,5 @@ class Transaction:
     def __str__(self) -> str:
         burst = self.burst
         kind = f"{('FIXED', 'INCR', 'WRAP')[burst['burst']]} {'write' if self.write else 'read'}"
-        return f"the {kind} of {burst['len'] + 1} × {1 << burst['size']} bytes at {burst['addr']:#x}, ID {burst['id']}"
+        shape = f"{burst['len'] + 1} × {1 << burst['size']} bytes"
+        return f"the {kind} of {shape} at {burst['addr']:#x}, ID {burst['id']}"

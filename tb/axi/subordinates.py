@@ -18,7 +18,8 @@ class Subordinate(Agent):
         self.reorders = False
         self.interleaves = False
         self.joins = False
-        """Whether it takes a write's address only together with the first beat."""
+        """Whether it takes a write's address only together with the first beat. On Wishbone, whether it is
+        a classic subordinate, which takes a request only as it answers."""
         self.requests: list[Beat] = []
         """Every address that it has taken."""
         super().__init__(checker)
@@ -122,7 +123,10 @@ class WishboneSubordinate(Subordinate):
 
     def step(self) -> None:
         pins, lanes, signature = self.pins, self.end.widths.lanes, signature_of({}, ())
-        if request := self.checker.taken.get("request"):
+        request = self.checker.taken.get("request")
+        if self.joins:
+            request = None if request else self.checker.offered.get("request")
+        if request:
             self.requests.append(request)
             start, sel = request["adr"], request["sel"]
             if request["we"]:
@@ -132,6 +136,10 @@ class WishboneSubordinate(Subordinate):
                 span = range(start + (sel & -sel).bit_length() - 1, start + sel.bit_length())
                 data, failed = self.store.read(span, lanes, signature)
             self._owed.append((self.checker.cycle + self.latency, data, failed))
+        if self.joins:
+            _, pins["dat_r"], failed = self._owed.popleft() if request else (0, 0, False)
+            pins["stall"], pins["ack"], pins["err"] = not request, bool(request) and not failed, failed
+            return
         pins["stall"] = self.pause("request")
         answers = bool(self._owed) and self._owed[0][0] <= self.checker.cycle + 1 and not self.pause("answer")
         _, pins["dat_r"], failed = self._owed.popleft() if answers else (0, 0, False)

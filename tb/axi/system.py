@@ -65,10 +65,14 @@ class Watch:
             self.dut[clock.reset],
             clock == self.clocks[0],
         )
+        cycles_in_reset = 0
         while True:
             await edge
             self.cycle += is_main
-            if int(reset.value) != clock.reset_active_low:
+            cycles_in_reset = cycles_in_reset + 1 if int(reset.value) != clock.reset_active_low else 0
+            if cycles_in_reset:
+                for checker in checkers if cycles_in_reset > 2 else ():
+                    checker.check_quiet()
                 for each in (*checkers, *agents):
                     each.reset()
                 continue

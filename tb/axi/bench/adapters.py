@@ -1,4 +1,4 @@
-"""What only an adapter can get wrong: resets of one clock, timeouts, and exclusive accesses."""
+"""What only an adapter can get wrong: resets of one clock, timeouts, exclusives, abandoned cycles."""
 
 from typing import Any
 
@@ -19,6 +19,9 @@ _EXCLUSIVE_ROUTES = [
     if i in (end := _PORTS.subordinates[j]).readers
     and _PORTS.managers[i].protocol == end.protocol == "axi4"
     and not may_time_out(end)
+]
+_WISHBONE_READS = [
+    (i, j) for i, j in routes(_PORTS, write=False) if _PORTS.managers[i].protocol == "wishbone"
 ]
 _HAS_LOCK = any(pin.name == "awlock" for pin in job.current().verilog.pins)
 
@@ -71,6 +74,24 @@ async def hung_subordinate_times_out(dut: Any, stuck: str) -> None:
     system.pause([subordinate], 0)
     await system.until(lambda: system.cycle - system.last_handshake > 60)
     send_some(8)
+    await system.finish()
+
+
+@cocotb.test(skip=not _WISHBONE_READS)
+async def wishbone_manager_gives_up(dut: Any) -> None:
+    """It drops CYC with reads open. Their answers must not be taken for those of its next cycle."""
+    system = await System(dut).start()
+    for manager, target in system.rng.choices(_WISHBONE_READS, k=6):
+        agent = system.managers[manager]
+        system.subordinates[target].latency = system.rng.randint(1, 8)
+        for _ in range(4):
+            send(system, manager, target, False)
+        await system.until(lambda agent=agent: not agent.waiting)
+        await ClockCycles(dut[agent.end.clock.name], system.rng.randint(1, 6))
+        agent.gives_up = True
+        for _ in range(3):
+            send(system, manager, target, False)
+        await system.drain()
     await system.finish()
 
 

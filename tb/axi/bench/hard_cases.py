@@ -217,6 +217,20 @@ async def saturating_managers_get_their_shares(dut: Any) -> None:
     await system.finish()
 
 
+@cocotb.test(skip=not _CONTESTS or not option("heeds_qos"))
+async def urgent_manager_goes_first_and_starves_nobody(dut: Any) -> None:
+    system = await System(dut).start()
+    for target, write, rivals in _some(system, _CONTESTS, 2):
+        system.pause([system.subordinates[target]], 0.7, ["aw", "ar", "request"])
+        urgent, other = system.rng.sample(rivals, 2)
+        hurried = [send(system, urgent, target, write, len=0, size=0, qos=9) for _ in range(60)]
+        calm = [send(system, other, target, write, len=0, size=0, qos=2) for _ in range(30)]
+        await system.drain()
+        served = sum((each.done or 0) < (hurried[-1].done or 0) for each in calm)
+        assert 2 <= served <= 20, f"QoS 2 was served {served} times beside 60 of QoS 9"
+    await system.finish()
+
+
 @cocotb.test(skip=not BURST_ROUTES)
 async def narrow_read_touches_only_its_bytes(dut: Any) -> None:
     """It may be a FIFO, so each byte is read once, even if the manager allows changes."""

@@ -49,11 +49,15 @@ async def single_beats(dut: Any) -> None:
 
 @cocotb.test
 async def reset_under_traffic(dut: Any) -> None:
+    """Each time some channels are jammed first, so that only the reset can empty them."""
     system = await System(dut).start()
-    system.pause(system.agents.values(), 0.3)
-    send_many(system, BURSTS)
-    await system.cycles(system.rng.randint(30, 50))
-    system.expect_losses()
-    await job.reset(dut)
+    for jammed in (["aw", "ar", "request"], ["w"], ["b", "r", "answer"]):
+        send_many(system, BURSTS // 2)
+        system.expect_losses()
+        await system.cycles(system.rng.randint(10, 25))
+        system.pause(system.managers if "b" in jammed else system.subordinates, 1, jammed)
+        await system.cycles(15)
+        await job.reset(dut)
+        system.pause(system.agents.values(), 0.3)
     send_many(system, BURSTS // 2)
     await system.finish()

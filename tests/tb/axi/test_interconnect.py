@@ -1,0 +1,91 @@
+import pytest
+from axi_designs import random_design
+from busloom.rtl import load_design
+from support import assert_clean_verilog, failures, planted
+
+CROSSBAR, SOC = load_design("axi_4x4"), load_design("axi_soc")
+
+
+def windows(*keys):
+    return [{"name": f"ram{j}", "base": j << 16, "size": "12 KiB", **each} for j, each in enumerate(keys)]
+
+
+SMALL = CROSSBAR.replace(managers=2, subordinates=windows({}, {}, {}))
+SHAPES = {
+    "small": SMALL,
+    "one_to_one_without_ids": SMALL.replace(managers=1, subordinates=windows({}), id_width=0, max_open=1),
+    "queued_with_slices": SMALL.replace(
+        optimize="throughput",
+        queue_depth=2,
+        max_open=16,
+        target="ecp5",
+        arbiter="qos",
+        user_width=3,
+        managers=[{}, {}, {"slice": True}],
+        subordinates=windows({"slice": True}, {}, {"readers": ["s00", "s02"], "writers": ["s01"]}),
+    ),
+    "wide_to_narrow": SMALL.replace(data_width=256, subordinates=windows({"data_width": 32, "id_width": 1})),
+    "bridged_managers": SMALL.replace(
+        managers=[{"protocol": "wishbone", "clock": "cpu"}, {"protocol": "axi4-lite"}],
+        subordinates=windows({"data_width": 64}),
+    ),
+}
+
+
+def test_the_4x4_passes_on_icarus(tmp_path):
+    assert_clean_verilog(CROSSBAR)
+    assert failures(CROSSBAR, tmp_path, simulator="icarus") == []
+
+
+def test_the_bench_passes_on_verilator(tmp_path):
+    assert failures(SHAPES["bridged_managers"], tmp_path, simulator="verilator") == []
+
+
+def test_the_soc_passes(tmp_path):
+    assert_clean_verilog(SOC)
+    assert failures(SOC, tmp_path, simulator="icarus") == []
+
+
+@pytest.mark.parametrize("shape", ["one_to_one_without_ids", "queued_with_slices", "wide_to_narrow"])
+def test_odd_shapes_are_clean_and_pass(shape, tmp_path):
+    assert_clean_verilog(SHAPES[shape])
+    assert failures(SHAPES[shape], tmp_path, simulator="icarus") == []
+
+
+@pytest.mark.parametrize(
+    "seed", [seed if seed in (2, 5, 6) else pytest.param(seed, marks=pytest.mark.soak) for seed in range(200)]
+)
+def test_random_designs_are_clean_and_pass(seed, tmp_path):
+    design = random_design(seed)
+    assert_clean_verilog(design)
+    assert failures(design, tmp_path, simulator="icarus", seed=seed) == []
+
+
+@pytest.mark.parametrize(
+    ("design", "pattern", "replacement", "test"),
+    [
+        (
+            SMALL,
+            r"assign order_clear = [^;]*",
+            "assign order_clear = ~(|order_matches) | 1'b1",
+            "one_id_keeps",
+        ),
+        (SMALL, r"refused_beat \+ 8'd1", "refused_beat + 8'd2", "refused_read"),
+        (SMALL, r"assign grant_release = [^;]*", "assign grant_release = 1'b1", "payload_holds"),
+        (SMALL, r"admitted <= 4'd0", "admitted <= 4'd1", "limit_admits"),
+        (SMALL, r"stage_prot <= \w+", "stage_prot <= 3'd0", "smoke"),
+        (SMALL, r"if \(rst\) offered <=", "if (1'b0) offered <=", "reset_under"),
+        (
+            SHAPES["wide_to_narrow"],
+            r"(aw_splitter\w*_refused) <= [^;]*",
+            r"\1 <= 1'b0",
+            "exclusive",
+        ),
+        (SOC, r"assign far_clears = [^;]*", "assign far_clears = 1'b0", "one_clock"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and value.isidentifier() else "",
+)
+def test_a_planted_bug_turns_the_bench_red(design, pattern, replacement, test, tmp_path):
+    assert failures(
+        design, tmp_path, simulator="icarus", only=test, alter=planted(tmp_path, pattern, replacement)
+    )
