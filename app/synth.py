@@ -1,1 +1,0 @@
-from .synthesis import Synthesis, synth, synth_rtl  # noqa: F401
