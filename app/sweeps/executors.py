@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
-from ...base import progress
+from ...base import children, progress
 from ...base.errors import InputError, ToolError
 from ...base.parallel import cores
 
@@ -18,6 +18,10 @@ def executor_for(scheduler: str | None) -> Iterator[Executor]:
         pool = ThreadPoolExecutor(cores())  # threads suffice, since compilers and simulators are processes
         try:
             yield pool
+        except (KeyboardInterrupt, SystemExit):
+            with children.stopped():
+                pool.shutdown(cancel_futures=True)
+            raise
         finally:
             pool.shutdown(cancel_futures=True)
         return

@@ -3,17 +3,20 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...base.errors import CheckError, InputError
 from ...base.schema import normal_key
-from ...base.sources import override
+from ...base.sources import Overrides, Source, override, parse_value
 from ...models.traffic import Traffic
 from ...rtl import Design
 from ...rtl.kinds import parse_design
 from ...tb.harness import harness_of
 from ...tb.measure import measure
 from ...tb.saturation import find_saturation
+
+if TYPE_CHECKING:
+    from ..system import System
 
 Row = dict[str, Any]
 
@@ -64,15 +67,15 @@ class DesignPoint:
 
 @dataclass(frozen=True)
 class SystemPoint:
-    table: dict[str, Any]
+    system: "System"
 
     def fingerprint(self) -> list[Any]:
-        return [repr(self.table)]
+        return [self.system.model_dump_json()]
 
     def run(self) -> Row:
         from ..rollup import summarise
 
-        return dict(summarise(self.table, ()))
+        return dict(summarise(self.system))
 
 
 Point = DesignPoint | SystemPoint
@@ -102,15 +105,14 @@ def design_point(
     return DesignPoint(design, checked, "load" not in traffic, latency_limit, synth)
 
 
-def system_point(table: Mapping[str, Any], values: Mapping[str, Any], *, file: object) -> SystemPoint:
+def system_point(source: Source, overrides: Overrides, values: Mapping[str, Any]) -> SystemPoint:
     from ..system import load_system
 
-    changed = override(copy.deepcopy(dict(table)), values)
-    try:
-        load_system(changed)
-    except InputError as error:
-        raise InputError(error.problem, key=error.key, file=file) from None
-    return SystemPoint(changed)
+    if not isinstance(overrides, Mapping):
+        overrides = {
+            key.strip(): parse_value(text) for key, _, text in (each.partition("=") for each in overrides)
+        }
+    return SystemPoint(load_system(source, {**overrides, **values}))
 
 
 def run_point(point: Point) -> Row:

@@ -91,17 +91,17 @@ def _maker(
     synth: str | None,
 ) -> Callable[[Mapping[str, Any]], Point]:
     if isinstance(source, Design):
-        table = source.model_dump(mode="json", exclude_unset=True) | {"kind": source.kind}
-        table, file = override(table, overrides), ""
+        table, file = source.model_dump(mode="json", exclude_unset=True) | {"kind": source.kind}, ""
     else:
-        table, file = read_table(source, overrides), source
-    if "kind" in map(normal_key, table):
+        table, file = read_table(source), source
+    if isinstance(source, Design) or "kind" in map(normal_key, table):
+        override(table, overrides)
         return lambda values: design_point(
             table, values, traffic, file=file, latency_limit=limit, synth=synth
         )
     if given := [*traffic, *["latency_limit"] * bool(limit), *["synth"] * bool(synth)]:
         raise InputError(f"this is for designs, and {file} is a system; leave it out", key=given[0])
-    return lambda values: system_point(table, values, file=file)
+    return lambda values: system_point(source, overrides, values)
 
 
 def _check(

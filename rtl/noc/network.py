@@ -13,11 +13,13 @@ from .router import Router
 
 
 class Network(wiring.Component):
-    """Carries each packet from ``inputs[n]`` to the output that its first beat's ``dest`` names.
+    """A network on chip. Each packet goes to the node that its first beat's ``tdest`` names.
 
-    A packet of L beats that crosses H links alone takes 2H + L + 2 cycles from its first beat in to its last
-    beat out. An output never mixes two packets. A packet for no node is swallowed, and counted in
-    ``dropped``, which wraps round. The routers are exported as one module, ``<design>_<name>``.
+    It comes out whole, never mixed with another, with its sender in ``tid``. A packet of L beats that
+    crosses H links alone takes 2H + L + 2 cycles from its first beat in to its last beat out, and every port
+    can move a beat in each cycle. With ``ordered``, packets between two nodes stay in order. No path from an
+    input to an output is combinational. A packet for no node is swallowed, and counted in ``dropped``, which
+    wraps round.
     """
 
     inputs: list[Any]

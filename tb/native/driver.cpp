@@ -4,6 +4,8 @@
 // output gets a binary `Packet` for each delivery. Standard error gets one JSON object at the end, or
 // else a message, with exit status 1, if the hardware failed a check. After a deadlock it gets both, and
 // the status is 4.
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <ctime>
@@ -29,8 +31,9 @@ struct Stalled : CheckFailed {
 
 class Driver final : public Sources {
 public:
-    explicit Driver(const Numbers& settings)
-        : start_(settings.at("warmup")[0]),
+    Driver(const Numbers& settings, FILE* trips)
+        : trips_(trips),
+          start_(settings.at("warmup")[0]),
           end_(start_ + settings.at("cycles")[0]),
           drain_end_(end_ + settings.at("drain")[0]),
           patience_(settings.at("patience")[0]) {
@@ -75,7 +78,7 @@ public:
         --under_way_;
         early_under_way_ -= packet.created < end_;
         if (script_ && packet.dest < int64_t(count())) heads_[packet.dest] = script_->arrived(packet.dest, now);
-        if (std::fwrite(&packet, sizeof packet, 1, stdout) != 1) throw std::runtime_error("nobody is reading");
+        if (std::fwrite(&packet, sizeof packet, 1, trips_) != 1) throw std::runtime_error("nobody is reading");
     }
 
 private:
@@ -101,6 +104,7 @@ private:
         return report + "\n" + fabric.explain_stall();
     }
 
+    FILE* const trips_;
     const int64_t start_, end_, drain_end_, patience_;
     std::optional<Script> script_;
     std::vector<Generator> generators_;
@@ -133,8 +137,11 @@ std::string to_json(const Numbers& numbers) {
 int main() {
     std::ios::sync_with_stdio(false);
     const Numbers settings = read_settings();
-    std::setvbuf(stdout, nullptr, _IOFBF, 1 << 16);
-    Driver driver(settings);
+    FILE* const trips = fdopen(dup(STDOUT_FILENO), "wb");
+    std::setvbuf(trips, nullptr, _IOFBF, 1 << 16);
+    // What the Verilog prints must not land among the trips.
+    if (!std::freopen("/dev/null", "w", stdout)) return 3;
+    Driver driver(settings, trips);
     std::unique_ptr<Fabric> fabric;
     const auto report = [&](bool drained) {
         std::fprintf(stderr, "\n{\"cycles\": %lld, \"drained\": %s, \"cpu_s\": %.6f, \"counters\": %s}\n",

@@ -12,7 +12,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from ...base import progress
+from ...base import children, progress
 from ...base.errors import CheckError, ToolError
 from ...eda import cache, cxx, process
 from ...eda.verilator import verilate
@@ -104,7 +104,9 @@ def run(program: Path, settings: Settings, on_trips: Callable[[np.ndarray], None
             values = [value] if isinstance(value, int) else value
             print(name, len(values), *map(int, values), file=given)
         given.seek(0)
-        with subprocess.Popen([program], stdin=given, stdout=subprocess.PIPE, stderr=said) as driver:
+        with subprocess.Popen(
+            [program], stdin=given, stdout=subprocess.PIPE, stderr=said, process_group=children.group()
+        ) as driver:
             try:
                 while chunk := cast(IO[bytes], driver.stdout).read(4096 * _TRIP_BYTES):
                     whole = chunk[: len(chunk) - len(chunk) % _TRIP_BYTES]

@@ -17,17 +17,19 @@ from .subordinate import SubordinateInterface
 
 
 class AxiNetwork(wiring.Component):
-    """Joins ``managers`` to ``subordinates`` through three networks that share no buffer and no wire.
+    """AXI4 over three networks that share no buffer and no wire: for writes, read addresses and responses.
 
-    They carry writes, read addresses and responses. Responses always find room at their manager, and
-    requests wait only for subordinates, so no cycle of waits can form. ``routers`` gives the parameters of
-    a network for a cargo; it must keep packets in order.
+    Responses always find room at their manager, and requests wait only for subordinates, so neither can block
+    the other. Responses keep their order within an ID; read beats of different IDs may be interleaved. A
+    write leaves its manager's interface once all its beats are there. An address in no window gets DECERR.
+    Subordinates see the manager's number above its ID.
     """
 
     managers: Sequence[Any]
     subordinates: Sequence[Any]
 
     def __init__(self, config: AxiConfig, routers: Callable[[data.StructLayout], RouterConfig]) -> None:
+        """``routers`` gives the parameters of a network for a cargo; it must keep packets in order."""
         self._config = config
         self._routers = {name: routers(cargo) for name, cargo in config.cargoes.items()}
         super().__init__(

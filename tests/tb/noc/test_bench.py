@@ -90,3 +90,17 @@ def test_copies_of_one_router_agree_with_the_whole_network(simulator, load):
 @pytest.mark.parametrize("name", ["mesh_8x8", "torus_3x3"])
 def test_they_agree_on_the_examples(name):
     assert_harnesses_agree(load_design(name), Traffic(load=0.45, cycles=3000, warmup=0), "verilator")
+
+
+@pytest.mark.soak
+def test_they_agree_with_wide_data_many_channels_and_a_table():
+    design = SHAPES["table_ring"].replace(
+        columns=5, routing=clockwise, data_width=136, keep=True, virtual_channels=8, buffer_depth=37
+    )
+    assert_harnesses_agree(design, Traffic(load=0.5, packet_mix="1,50", cycles=1500, warmup=0))
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("access", ["read", "write"])
+def test_they_agree_on_axi(access):
+    assert_harnesses_agree(load_design("mesh_axi"), Traffic(load=0.5, access=access, cycles=400, warmup=0))

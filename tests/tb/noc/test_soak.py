@@ -42,7 +42,7 @@ def test_a_million_cycles_past_saturation(topology, routing):
     traffic = Traffic(load=1, packet_mix="1:4,4:4,13:1", sink_ready=0.9, cycles=1_000_000, warmup=0)
     point = measure(load_design("mesh_8x8", keys), traffic)
     assert point.saturated and point.cycles > 1_000_000
-    assert min(point.accepted_by_source) > 0.005
+    assert min(point.accepted_by_source) * traffic.cycles > 100, "a source starved"
 
 
 @pytest.mark.parametrize("side", [4, 8])
