@@ -5,18 +5,75 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .checkup import doctor
+    from .cluster.claims import claims
+    from .cluster.health import check
+    from .cluster.questions import collective, plan, serve, train
+    from .cluster.tables import fit, predict
+    from .encoding import encode
+    from .eyes import eye
+    from .fpga_build import bitstream
     from .generate import gen
+    from .link import compare_links, price_link
     from .measuring import measure
+    from .noc import path
+    from .proving import prove
+    from .rollup import run
     from .simulation import sim
+    from .sweeps import sweep
+    from .synthesis import synth
+    from .system import load_system
 
 _MODULES = {
+    "bitstream": "fpga_build",
+    "check": "cluster.health",
+    "claims": "cluster.claims",
+    "collective": "cluster.questions",
+    "compare_links": "link",
     "doctor": "checkup",
+    "encode": "encoding",
+    "eye": "eyes",
+    "fit": "cluster.tables",
     "gen": "generate",
+    "load_system": "system",
     "measure": "measuring",
+    "path": "noc",
+    "plan": "cluster.questions",
+    "predict": "cluster.tables",
+    "price_link": "link",
+    "prove": "proving",
+    "run": "rollup",
+    "serve": "cluster.questions",
     "sim": "simulation",
+    "sweep": "sweeps",
+    "synth": "synthesis",
+    "train": "cluster.questions",
 }
 
-__all__ = ["doctor", "gen", "measure", "sim"]
+__all__ = [
+    "bitstream",
+    "check",
+    "claims",
+    "collective",
+    "compare_links",
+    "doctor",
+    "encode",
+    "eye",
+    "fit",
+    "gen",
+    "load_system",
+    "measure",
+    "path",
+    "plan",
+    "predict",
+    "price_link",
+    "prove",
+    "run",
+    "serve",
+    "sim",
+    "sweep",
+    "synth",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

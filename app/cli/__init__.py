@@ -6,16 +6,13 @@ Its modules import those functions only when a command runs, so that ``--help`` 
 import signal
 import sys
 from contextlib import nullcontext
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from ...base import BusloomError, progress
+from . import blocks, clusters, fpga, links, measuring, sweeps
 from .bars import Bars
-
-_MODULES = ("blocks", "fpga", "measuring", "sweeps", "links", "clusters")
 
 
 def _show_version(asked: bool) -> None:
@@ -45,11 +42,9 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for module in _MODULES:
-        for command in (
-            import_module(f".{module}", __name__).COMMANDS if find_spec(f".{module}", __name__) else ()
-        ):
-            app.command()(command)
+    for module in (blocks, fpga, measuring, sweeps, links, clusters):
+        for command in module.COMMANDS:
+            app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return app
 
 

@@ -1,5 +1,6 @@
 """Elaborating a top module, and each block within it that asks to be a module of its own."""
 
+import gc
 import sys
 from collections.abc import Hashable
 from typing import Any
@@ -26,7 +27,13 @@ class Library(ModuleLibrary):
         self._prefix, self._names = name, Namespace([name])
         self._written: dict[Hashable, str] = {}
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-        self._write(top, name, {}, is_top=True)
+        was_collecting = gc.isenabled()
+        gc.disable()  # nearly all that is made here stays in use, so collecting it only costs time
+        try:
+            self._write(top, name, {}, is_top=True)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def instantiate(self, request: ModuleRequest) -> Elaboratable:
         pins = list(pins_of(request.component))
