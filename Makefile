@@ -49,7 +49,7 @@ bench: .venv/dev.stamp ## Measure the figures in the docs. BLOCK=axi|noc|serdes|
 benched = $(filter $1,$(or $(BLOCK),$1))
 
 clean: ## Remove what these targets wrote here. The cache stays; `busloom doctor` says where it is
-	rm -rf .venv build dist busloom-out *.egg-info .pytest_cache .ruff_cache .hypothesis
+	rm -rf .venv build dist *.egg-info .pytest_cache .ruff_cache .hypothesis
 
 .venv/python.stamp:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "busloom needs Python 3.11 or later: make PYTHON=python3.11")'

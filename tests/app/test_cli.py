@@ -69,7 +69,7 @@ def test_a_failure_is_red_in_junit_and_its_command_fails_the_same_way(tmp_path, 
     assert result.returncode == 1
     assert re.search(r"locked_cycles +icarus +FAIL", result.stdout)
     assert (
-        ElementTree.parse(tmp_path / "busloom-out/sim/junit.xml").find(".//*[@name='locked_cycles']/failure")
+        ElementTree.parse(tmp_path / "build/sim/junit.xml").find(".//*[@name='locked_cycles']/failure")
         is not None
     )
     message, command = re.search(
