@@ -63,10 +63,10 @@ def design_for(role: str, kinds: Mapping[str, Mapping[str, Any]], given: Any = N
 class Cluster(Schema):
     node: str = "dgx-h100"
     """A server from the catalogue. The other tables change parts of it."""
-    nodes: int | None = Field(None, ge=1, le=MAX_GPUS)
-    gpus: int | None = Field(None, ge=1, le=MAX_GPUS)
+    nodes: int | None = Field(default=None, ge=1, le=MAX_GPUS)
+    gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)
     """In all. It wins over ``nodes``."""
-    gpus_per_node: int | None = Field(None, ge=1, le=1024)
+    gpus_per_node: int | None = Field(default=None, ge=1, le=1024)
     gpu: Gpu | None = None
     """A name from the catalogue, or a table of figures."""
     library: str | None = None
@@ -83,10 +83,10 @@ class Cluster(Schema):
 
 class Chip(Schema):
     fabric: AnyDesign = Field(default_factory=lambda: design_for("fabric", FABRICS))
-    ports: int | None = Field(None, ge=1, le=1 << 20)
+    ports: int | None = Field(default=None, ge=1, le=1 << 20)
     """Of the real fabric. With ``width`` and ``clock`` they give its peak."""
-    width: Bytes | None = Field(None, ge=1, le=1 << 20)
-    clock: Hertz | None = Field(None, ge=1e3, le=1e12)
+    width: Bytes | None = Field(default=None, ge=1, le=1 << 20)
+    clock: Hertz | None = Field(default=None, ge=1e3, le=1e12)
 
     @field_validator("fabric", mode="before")
     @classmethod
@@ -126,21 +126,21 @@ class Level(Schema):
 
 
 class ScaleUp(Level):
-    bandwidth: GBPerSecond | None = Field(None, ge=0.001, le=1e7)
+    bandwidth: GBPerSecond | None = Field(default=None, ge=0.001, le=1e7)
     """Of one GPU's links together."""
-    domain_gpus: int | None = Field(None, ge=1, le=MAX_GPUS)
+    domain_gpus: int | None = Field(default=None, ge=1, le=MAX_GPUS)
     peer_to_peer: bool = True
 
 
 class ScaleOut(Level):
-    nics_per_node: int | None = Field(None, ge=1, le=256)
-    nic_rate: GBPerSecond | None = Field(None, ge=0.001, le=1e6)
+    nics_per_node: int | None = Field(default=None, ge=1, le=256)
+    nic_rate: GBPerSecond | None = Field(default=None, ge=0.001, le=1e6)
 
 
 class System(Schema):
     """A system file. Every table may be left out."""
 
-    name: str = Field("system", max_length=200)
+    name: str = Field(default="system", max_length=200)
     cluster: Cluster = Field(default_factory=Cluster)
     chip: Chip = Field(default_factory=Chip)
     scale_up: ScaleUp = Field(default_factory=ScaleUp)
@@ -160,7 +160,8 @@ class System(Schema):
     @model_validator(mode="after")
     def _check(self) -> Self:
         machine = self.machine()
-        require_library(machine, self.cluster.os)
+        if self.cluster.library:
+            require_library(machine, self.cluster.os)
         framework_of(self.training)
         for key, link in {
             "cluster.gpu.host_link": machine.gpu.host_link,

@@ -188,6 +188,20 @@ def plan(
     print_warnings(found.warnings)
 
 
+def libraries(system: SystemArgument, overrides: Set = None, as_json: Json = False) -> None:
+    """Say which collective libraries run on a system."""
+    from ..cluster.questions import libraries
+
+    found = libraries(system, overrides=overrides or ()).to_json()
+    if as_json:
+        print_json(found)
+    else:
+        print_table(
+            ("library", "runs", "why not", "fitted", "latency"),
+            (list(each.values()) for each in found["libraries"]),
+        )
+
+
 def _print_step(step: "TrainingStep") -> None:
     from ...models.cluster.step import PART_NAMES
 
@@ -212,4 +226,4 @@ def _print_step(step: "TrainingStep") -> None:
     print_warnings(step.warnings)
 
 
-COMMANDS = [run, collective, train, serve, plan, *evidence.COMMANDS]
+COMMANDS = [run, collective, train, serve, plan, libraries, *evidence.COMMANDS]

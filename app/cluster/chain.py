@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...base.parallel import map_on_cores
-from ...models.cluster.machine import Efficiency, Machine, default_efficiency, recorded
+from ...models.cluster.machine import Efficiency, Machine, default_efficiency, recorded, require_library
 from ...models.measurement import Measurement
 from ...models.traffic import Pattern, Traffic
 from ...rtl.design import Design
-from ...tb.measure import measure
-from ..link import LinkResult, measure_link
 from ..system import FABRICS, LINKS, SWITCHES, Level, System, design_for
+
+if TYPE_CHECKING:
+    from ..link import LinkResult
 
 CURVE_LOADS = (0.05, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)
 """As shares of the load at which a design saturates."""
@@ -36,7 +37,7 @@ class Switching:
 class Linking:
     """A link, at full load and on the way there."""
 
-    result: LinkResult
+    result: "LinkResult"
     curve: list[Measurement]
 
     @property
@@ -66,6 +67,7 @@ class Chain:
 def measure_system(system: System, *, everything: bool = False) -> Chain:
     """Simulates the designs that differ from the defaults, or ``everything``, with latency against load."""
     machine = system.machine()
+    require_library(machine, system.cluster.os)
     levels: dict[str, tuple[Level, str]] = {"scale_up": (system.scale_up, machine.scale_up.link)}
     if machine.has_network:
         levels["scale_out"] = system.scale_out, machine.scale_out.link
@@ -124,10 +126,15 @@ def _is_default(link: Any, stands_for: str) -> bool:
     changed = link.model_fields_set - {"kind", "name", "target"}
     if changed != {"credits"}:
         return not changed
+    from ..link import measure_link
+
     return link.credits >= 1.5 * measure_link(link, stands_for, simulate=False).credits_needed
 
 
 def _link(design: Any, stands_for: str, with_curve: bool) -> Linking:
+    from ...tb.measure import measure
+    from ..link import measure_link
+
     result = measure_link(design, stands_for)
     flits = -(-result.budget.payload // result.design.beat_bytes)
     traffics = (
@@ -144,6 +151,8 @@ def _link(design: Any, stands_for: str, with_curve: bool) -> Linking:
 
 
 def _switching(design: Design, carries_rings: bool, with_curve: bool) -> Switching:
+    from ...tb.measure import measure
+
     def at(pattern: Pattern, load: float) -> Measurement:
         return measure(design, Traffic(pattern=pattern, load=load, cycles=_CYCLES))
 

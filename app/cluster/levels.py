@@ -81,8 +81,9 @@ def _scale_out(chain: Chain, k: Constants) -> list[Rung]:
         chain, level, machine.scale_out.link, machine.nic_gbs * machine.nics_per_node / machine.gpus_per_node
     )
     rungs += _switch(level, rungs[-1].gbs, machine.out)
-    for kind, name, switched in (("ring", "rings", rungs[-2]), ("alltoall", "all-to-all", rungs[-1])):
-        found = contention(machine.topology, Pattern(kind, machine.nodes), adaptive=machine.adaptive)
+    patterns = {"rings": Pattern("ring", machine.nodes), "all-to-all": Pattern("alltoall", machine.nodes)}
+    for (name, pattern), switched in zip(patterns.items(), rungs[-2:], strict=True):
+        found = contention(machine.topology, pattern, adaptive=machine.adaptive)
         why = f"contention on {found.where}" if found.where else "no cable is overloaded"
         rungs.append(Rung(level, f"network, {name}", switched.gbs * found.share, "derived", why))
     group = place(machine, k, machine.gpus)

@@ -13,9 +13,11 @@ from ...base.schema import normal_key
 from ...base.sources import Overrides
 from ...base.units import parse_size
 from ...models.cluster import budget, collectives, planner, validity
+from ...models.cluster.catalogue import LIBRARIES, Library
 from ...models.cluster.estimate import Estimate, Workload
 from ...models.cluster.groups import place
 from ...models.cluster.layouts import LAYOUT_KEYS
+from ...models.cluster.machine import obstacle
 from ...models.cluster.money import Bill, bill
 from ...models.cluster.serving import TIERS, Tail, replica
 from ..system import SystemSource, blaming, load_system
@@ -125,6 +127,25 @@ class Plans:
         return {"plans": [each.to_json() for each in self.offers or self.plans]} | counts
 
 
+@dataclass(frozen=True)
+class Libraries:
+    obstacles: list[tuple[Library, str]]
+    """Each library, with why it does not run; empty if it does."""
+
+    def to_json(self) -> dict[str, Any]:
+        listed = [
+            {
+                "name": library.name,
+                "runs": not why,
+                "why_not": why or None,
+                "fitted": library.fitted,
+                "latency": library.latency,
+            }
+            for library, why in self.obstacles
+        ]
+        return {"libraries": listed}
+
+
 def collective(
     system: SystemSource,
     operation: str,
@@ -178,6 +199,13 @@ def plan(
     with blaming(system):
         chain = measure_system(load_system(system, overrides))
         return plan_on(chain, top, keep) if dollars is None else _shop(chain, top, keep, dollars)
+
+
+def libraries(system: SystemSource, *, overrides: Overrides = ()) -> Libraries:
+    """Which collective libraries run on a system's GPUs, links and operating system."""
+    loaded = load_system(system, overrides)
+    machine = loaded.machine()
+    return Libraries([(library, obstacle(library, machine, loaded.cluster.os)) for library in LIBRARIES])
 
 
 def workload_of(chain: Chain) -> Workload:

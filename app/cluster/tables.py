@@ -136,10 +136,12 @@ def read(path: Source) -> Table:
 
 def predict(table: Source, output: Source | None = None, *, calibration: Source | None = None) -> Prediction:
     """The model's time for each row of a table of collectives, training runs or serving benchmarks."""
-    k = calibrated(calibration and Path(calibration))
+    k = calibrated(Path(calibration) if calibration else None)
     measured = Measured(read(table), k)
     predicted = measured.rows.predict(k)
-    columns = dict(zip(measured.rows.predicted_columns, predicted.T.tolist(), strict=True))
+    columns: dict[str, list[float]] = dict(
+        zip(measured.rows.predicted_columns, predicted.T.tolist(), strict=True)
+    )
     path = _written(output, measured.table.with_columns(columns))
     return Prediction(
         measured.table.kind, columns, measured.errors(predicted), path, sorted(measured.rows.notes)

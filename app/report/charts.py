@@ -91,8 +91,8 @@ def _draw(axes: "Axes", chart: Chart) -> None:
         return
     if chart.x_scale == "log":
         axes.set(xscale="log", yscale="log")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.minorticks_off()
     else:
         axes.set_ylim(bottom=0)

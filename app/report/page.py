@@ -1,7 +1,7 @@
 """The report of a run: one HTML file that needs nothing else."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,18 +11,17 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ...base.errors import InputError
 from ...base.units import format_time
 from ...models.cluster import networks
-from ...models.cluster.catalogue import LIBRARIES
 from ...models.cluster.collectives import bus_factor, time_s
 from ...models.cluster.constants import Constants
 from ...models.cluster.groups import place
 from ...models.cluster.kernels import USABLE_MEMORY
-from ...models.cluster.machine import Machine, obstacle
+from ...models.cluster.machine import Machine
 from ...models.cluster.money import bill
 from ...models.cluster.networks import FatTree, Network, Pattern, Topology, contention
 from ...models.cluster.step import PART_NAMES
 from ..cluster.chain import Chain
 from ..cluster.levels import LEVEL_NAMES, RING_BYTES
-from ..cluster.questions import collective_on, plan_on, serve_on
+from ..cluster.questions import collective_on, libraries, plan_on, serve_on
 from .charts import Chart, Series, Style, data_url
 
 if TYPE_CHECKING:
@@ -38,10 +37,8 @@ def render(run: "Run") -> str:
     chain, k = run.chain, run.step.workload.k
     machine = chain.machine
     spans = sorted({min(machine.domain_gpus, machine.gpus), machine.gpus} - {1})
-    try:
-        service, no_service = serve_on(chain), ""
-    except InputError as error:
-        service, no_service = None, str(error)
+    service, no_service = _answer(lambda: serve_on(chain))
+    plans, no_plans = _answer(lambda: plan_on(chain, top=5))
 
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
@@ -62,11 +59,20 @@ def render(run: "Run") -> str:
         ],
         drawings=_images([_drawing(machine.topology)] if machine.has_network else []),
         topologies=list(_topologies(chain)) if machine.has_network else [],
-        libraries=[(library, obstacle(library, machine, chain.system.cluster.os)) for library in LIBRARIES],
-        plans=plan_on(chain, top=5),
+        libraries=libraries(chain.system).obstacles,
+        plans=plans,
+        no_plans=no_plans,
         service=service,
         no_service=no_service,
     )
+
+
+def _answer(question: Callable[[], Any]) -> tuple[Any, str]:
+    """A side question that the system cannot answer does not cost the whole report."""
+    try:
+        return question(), ""
+    except InputError as error:
+        return None, str(error)
 
 
 def _images(charts: Iterable[Chart]) -> list[tuple[str, str]]:

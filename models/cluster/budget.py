@@ -10,7 +10,7 @@ import numpy as np
 
 from ...base.errors import InputError
 from .arrays import take
-from .catalogue import NODES, Node, read_data
+from .catalogue import GPUS, NODES, Node, read_data
 from .estimate import Estimate, Workload, one
 from .jobs import Layout
 from .machine import Machine, stock
@@ -40,7 +40,7 @@ class Offer:
 
     @property
     def network(self) -> str:
-        return self.machine.topology.description if self.machine.has_network else "no network"
+        return self.machine.topology.description if self.machine.has_network else "single domain"
 
     def to_json(self) -> dict[str, Any]:
         machine = self.machine
@@ -53,9 +53,11 @@ def offers(workload: Workload, budget_usd: float, prices: Prices, keep: tuple[st
     """For each node type, NIC count and network, the largest cluster within the budget; the fastest first."""
     found: list[Offer] = []
     for node in NODES:
-        if node.gpu in read_data("prices.toml")["gpu_usd"] and node.name != "ualink-pod":
+        own = node.gpu == workload.machine.gpu.name
+        # No run on another vendor's GPU is in the fit, so those take part only at the user's word.
+        validated = GPUS[node.gpu].vendor == "nvidia" and node.gpu in read_data("prices.toml")["gpu_usd"]
+        if own or validated or node.gpu in prices.gpus:
             # The user's prices for a GPU and its server are for their own.
-            own = node.gpu == workload.machine.gpu.name
             node_prices = prices if own else prices.replace(gpu_usd=None, host_usd_per_gpu=None)
             found += _offers_of(node, freed(workload, keep), budget_usd, node_prices)
     if not found:
@@ -79,7 +81,7 @@ def reasons(ranked: list[Offer]) -> list[str]:
     traits: list[Callable[[Offer], str]] = [
         lambda offer: f"{offer.node} nodes",
         lambda offer: f"{offer.machine.nics_per_node} NICs a node",
-        lambda offer: offer.network,
+        lambda offer: f"a {offer.network}",
     ]
     for place, trait in enumerate(traits):
         others = (
@@ -103,7 +105,7 @@ def reasons(ranked: list[Offer]) -> list[str]:
 
 def _offers_of(node: Node, workload: Workload, budget_usd: float, prices: Prices) -> Iterator[Offer]:
     shortlists: dict[int, Layout | None] = {}
-    seen: set[int] = set()
+    seen: set[tuple[object, ...]] = set()
 
     def best_layouts(nodes: int) -> Layout | None:
         if nodes not in shortlists:
@@ -124,8 +126,9 @@ def _offers_of(node: Node, workload: Workload, budget_usd: float, prices: Prices
                 continue
             if cost.price_usd > budget_usd or (layouts := best_layouts(nodes)) is None:
                 continue
-            if machine.has_network or nodes not in seen:
-                seen.add(nodes)
+            built = (nodes, nics, machine.topology.description) if machine.has_network else (nodes,)
+            if built not in seen:
+                seen.add(built)
                 here = replace(workload, machine=machine)
                 yield Offer(
                     node.name, machine, cost, here.estimate(one(layouts, np.argmin(here.step(layouts).total)))

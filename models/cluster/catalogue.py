@@ -28,9 +28,9 @@ class Entry(Schema):
 class Gpu(Entry):
     vendor: Literal["nvidia", "amd", "intel"] = "nvidia"
     bf16_tflops: float = Field(ge=0.1, le=1e6)
-    fp8_tflops: float = Field(0, ge=0, le=1e6)
-    fp4_tflops: float = Field(0, ge=0, le=1e6)
-    exp_tops: float = Field(4, ge=0.01, le=1e4)
+    fp8_tflops: float = Field(default=0, ge=0, le=1e6)
+    fp4_tflops: float = Field(default=0, ge=0, le=1e6)
+    exp_tops: float = Field(default=4, ge=0.01, le=1e4)
     memory: Bytes = Field(gt=0, le=1 << 50)
     memory_bandwidth: GBPerSecond = Field(ge=1, le=1e7)
     power_w: float = Field(ge=1, le=1e5)

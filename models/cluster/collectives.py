@@ -172,7 +172,7 @@ def _tree(operation: str, size: Values, group: Group, path: _Path, k: Constants)
     """A chain inside each domain, and a double binary tree between domains."""
     passes = 2 if operation == "all_reduce" else 1
     up = passes * size / (group.up_ring * path.up_share * k["tree_efficiency"])
-    out = _tree_load(group) * passes / 2 * size / (group.out_ring * path.out_share * k["tree_efficiency"])
+    out = _tree_load(group, k) * passes / 2 * size / (group.out_ring * path.out_share)
     depth = passes * ((group.local - 1) * path.hop + np.log2(group.domains) * path.network_hop)
     hops = passes * (np.log2(group.domains) + (group.local - 1) * group.hop_ratio)
     time = path.base + _filled(depth, hops, np.maximum(up, out), k)
@@ -180,9 +180,9 @@ def _tree(operation: str, size: Values, group: Group, path: _Path, k: Constants)
     return Option("tree", path.protocol, path.base + depth, up, out, time, offered, path.possible)
 
 
-def _tree_load(group: Group) -> Values:
+def _tree_load(group: Group, k: Constants) -> Values:
     """Buffers that the busiest domain sends. With two domains there is no inner node, so only one."""
-    return np.minimum(group.domains - 1, 2)
+    return np.where(group.domains > 2, 2 / k["tree_efficiency"], group.domains - 1)
 
 
 def _filled(depth: Values, hops: Values, transfer: Values, k: Constants) -> Values:
@@ -222,12 +222,12 @@ def _in_switch(size: Values, group: Group, k: Constants) -> Iterator[Option]:
     network_hop = _network_hop(SIMPLE, TREE, group)
     up = size * (1 + 1 / group.local) / group.up_reduce
 
-    out = _tree_load(group) * size / (group.out_ring * k["tree_efficiency"])
+    out = _tree_load(group, k) * size / group.out_ring
     depth = 2 * np.log2(group.domains) * network_hop
     transfer = np.maximum(up, out)
     time = start + np.maximum(
         _chunked(transfer, group, k),
-        _filled(depth, 2 * (np.log2(group.domains) + 2 * group.hop_ratio), transfer, k),
+        _filled(depth, 2 * (np.log2(group.domains) + group.local * group.hop_ratio), transfer, k),
     )
     yield Option("nvls", "Simple", start + depth, up, out, time, True, group.has_nvls)
 

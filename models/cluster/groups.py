@@ -103,7 +103,7 @@ def _scale_up_gbs(machine: Machine, k: Constants, local: int, domains: int) -> t
     """One GPU's rate in a ring, in an all-to-all, and to one peer."""
     kind, measured = machine.scale_up, machine.up
     if local == 1:
-        return (machine.memory_gbs,) * 3
+        return machine.memory_gbs, machine.memory_gbs, machine.memory_gbs
     links = min(machine.scale_up_gbs * measured.link, machine.fabric_gbs) * k[f"{kind.family}_efficiency"]
     ring, alltoall, pair = (
         links * measured.permutation,

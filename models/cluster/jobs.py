@@ -30,30 +30,30 @@ class Training(Schema):
 
     framework: str = "megatron-core"
     precision: Precision = "bf16"
-    seq: int = Field(4096, ge=1, le=1 << 24)
+    seq: int = Field(default=4096, ge=1, le=1 << 24)
     """Tokens in a sequence."""
-    global_batch: int = Field(1024, ge=1, le=1 << 24)
+    global_batch: int = Field(default=1024, ge=1, le=1 << 24)
     """Sequences in a step."""
-    tokens: float = Field(1e12, gt=0, le=1e18)
+    tokens: float = Field(default=1e12, gt=0, le=1e18)
     """In the whole run, for its length and cost."""
-    tp: int | None = Field(None, ge=1, le=_MOST)
-    pp: int | None = Field(None, ge=1, le=_MOST)
-    dp: int | None = Field(None, ge=1, le=_MOST)
-    cp: int | None = Field(None, ge=1, le=_MOST)
-    ep: int | None = Field(None, ge=1, le=_MOST)
-    interleave: int | None = Field(None, ge=1, le=_MOST)
+    tp: int | None = Field(default=None, ge=1, le=_MOST)
+    pp: int | None = Field(default=None, ge=1, le=_MOST)
+    dp: int | None = Field(default=None, ge=1, le=_MOST)
+    cp: int | None = Field(default=None, ge=1, le=_MOST)
+    ep: int | None = Field(default=None, ge=1, le=_MOST)
+    interleave: int | None = Field(default=None, ge=1, le=_MOST)
     """Chunks of layers on each pipeline stage."""
-    micro_batch: int | None = Field(None, ge=1, le=_MOST)
+    micro_batch: int | None = Field(default=None, ge=1, le=_MOST)
     zero: Zero | None = None
     """``zero3`` gathers weights tensor by tensor, and ``fsdp`` layer by layer."""
     recompute: Recompute | None = None
     sequence_parallel: bool | None = None
     overlap: bool = True
     """Whether to hide traffic behind compute, where the framework can."""
-    bucket: Bytes = Field(256 << 20, ge=1024, le=1 << 40)
+    bucket: Bytes = Field(default=256 << 20, ge=1024, le=1 << 40)
     """Gradients are reduced in pieces of this size."""
     compression: Literal["none", "fp8", "powersgd"] = "none"
-    powersgd_rank: int = Field(4, ge=1, le=1024)
+    powersgd_rank: int = Field(default=4, ge=1, le=1024)
 
 
 class Layout(NamedTuple):
@@ -85,8 +85,8 @@ class Layout(NamedTuple):
         words += [f"EP {self.ep}"] * int(self.ep > 1) + [f"interleave {self.interleave}"] * int(
             self.interleave > 1
         )
-        words += [f"micro-batch {self.micro_batch}"] + [ZEROS[self.zero]] * int(self.zero > 0)
-        return ", ".join(words + [f"{RECOMPUTES[self.recompute]} recompute"] * int(self.recompute > 0))
+        words += [f"micro-batch {self.micro_batch}"] + [ZEROS[int(self.zero)]] * int(self.zero > 0)
+        return ", ".join(words + [f"{RECOMPUTES[int(self.recompute)]} recompute"] * int(self.recompute > 0))
 
 
 class Chip(NamedTuple):

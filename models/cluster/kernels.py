@@ -53,7 +53,10 @@ def kernels(job: Job, k: Constants, efficiency: Values) -> Kernels:
     copies = shape.expert_layers * shape.top_k * shape.hidden / tp
     operands = stream * (4 * shape.hidden + shape.inner_width / tp + 2 * copies)
     weight_traffic = weights * (passes * habits.bits / 8 + habits.gradient_bytes) / memory_rate
-    work = shape.dense_params + (shape.active_params - shape.dense_params) / k["grouped_efficiency"]
+    work = (
+        shape.dense_params
+        + (shape.active_params - shape.dense_params) * shape.expert_padding / k["grouped_efficiency"]
+    )
     products = passes * 2 * tokens * work / tp * narrow
     products = products + k["operand_passes"] * (passes * operands + weight_traffic)
 
@@ -142,7 +145,9 @@ def _context(job: Job) -> Values:
 def _attention(job: Job, seconds_a_flop: Values, k: Constants) -> Values:
     shape, chip, habits, layout = job
     queries = job.tokens / layout.tp
-    product = 4 * shape.attention_width * seconds_a_flop
+    # The vendor's kernels are built for heads of 128, and run narrower ones no faster.
+    width = np.maximum(shape.attention_width, habits.tuned_attention * 128 * shape.heads)
+    product = 4 * width * seconds_a_flop
 
     # A tuned kernel waits for its exponentials; a portable one for the threads that feed the tensor cores.
     portable = k["portable_softmax"] * shape.attention_width / 128

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
@@ -14,6 +14,7 @@ LAYOUT_KEYS = Layout._fields
 MAX_MICRO_BATCH = 64
 MAX_INTERLEAVE = 16
 MAX_CP = 64
+MAX_SPLITS = 250_000
 
 
 def divisors(number: int, most: float = math.inf) -> list[int]:
@@ -24,13 +25,18 @@ def divisors(number: int, most: float = math.inf) -> list[int]:
 def every_layout(gpus: int, model: Transformer, training: Training) -> Layout:
     """As arrays: all layouts that keep the keys which ``training`` sets."""
     _check_each_key(gpus, model, training)
-    splits = list(_splits(gpus, model, training))
-    if not splits:
+    splits = np.array(list(islice(_splits(gpus, model, training), MAX_SPLITS + 1)), dtype=np.int32)
+    if len(splits) > MAX_SPLITS:
+        problem = (
+            f"more than {MAX_SPLITS:,} ways to divide this job; set and keep one of tp, cp, ep or micro_batch"
+        )
+        raise InputError(problem, key="training")
+    if not len(splits):
         raise _no_split(gpus, model, training)
     zeros = [ZEROS.index(training.zero)] if training.zero else [NO_ZERO, ZERO1, ZERO2, FSDP]
     zeros = [NO_ZERO] if training.compression == "powersgd" else zeros
     recomputes = [RECOMPUTES.index(training.recompute)] if training.recompute else range(len(RECOMPUTES))
-    memories = np.array(list(product(zeros, recomputes)))
+    memories = np.array(list(product(zeros, recomputes)), dtype=np.int32)
     return Layout(*np.repeat(splits, len(memories), axis=0).T, *np.tile(memories, (len(splits), 1)).T)
 
 

@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ...base.schema import Schema
-from .catalogue import read_data
+from .catalogue import GPUS, read_data
 from .machine import Machine
 from .networks import FatTree
 
@@ -19,6 +19,9 @@ class Prices(Schema):
     """The ``[prices]`` table, in US dollars and watts. What is left out comes from ``data/prices.toml``."""
 
     gpu_usd: _Amount = None
+    """For the system's own GPU."""
+    gpus: dict[str, Annotated[float, Field(ge=0, le=1e9)]] = Field(default_factory=dict)
+    """For any GPU by name, such as those that ``plan --budget`` tries."""
     host_usd_per_gpu: _Amount = None
     rack_switch_usd_per_gpu: _Amount = None
     nic_usd: _Amount = None
@@ -30,9 +33,14 @@ class Prices(Schema):
     port_w: _Amount = None
     optic_w: _Amount = None
     electricity_usd_per_kwh: _Amount = None
-    pue: float | None = Field(None, ge=1, le=10)
-    years: float | None = Field(None, ge=0.01, le=100)
+    pue: float | None = Field(default=None, ge=1, le=10)
+    years: float | None = Field(default=None, ge=0.01, le=100)
     upkeep_per_year: _Amount = None
+
+    @field_validator("gpus")
+    @classmethod
+    def _by_catalogue_name(cls, given: dict[str, float]) -> dict[str, float]:
+        return {GPUS.named(name, key=name).name: usd for name, usd in given.items()}
 
 
 class Figure(NamedTuple):
@@ -99,6 +107,8 @@ def bill(machine: Machine, prices: Prices) -> Bill:
     def figure(key: str, default_key: str = "", scale: float = 1) -> Figure:
         if (given := getattr(prices, key)) is not None:
             return Figure(given, "given", f"prices.{key}")
+        if key == "gpu_usd" and machine.gpu.name in prices.gpus:
+            return Figure(prices.gpus[machine.gpu.name], "given", "prices.gpus")
         known = defaults["gpu_usd"].get(machine.gpu.name) if key == "gpu_usd" else None
         value, origin, source = known or defaults["usual"][default_key or key]
         if scale == 1:

@@ -28,21 +28,21 @@ class Serving(Schema):
     """The ``[serving]`` table. The cluster holds as many copies of the model as it has room for."""
 
     precision: Precision = "bf16"
-    tp: int | None = Field(None, ge=1, le=1024)
+    tp: int | None = Field(default=None, ge=1, le=1024)
     """By default the fewest GPUs that hold the model and its cache."""
-    pp: int = Field(1, ge=1, le=1024)
-    batch: int = Field(8, ge=1, le=16_384)
+    pp: int = Field(default=1, ge=1, le=1024)
+    batch: int = Field(default=8, ge=1, le=16_384)
     """The most requests that one copy serves at once."""
-    prompt_tokens: int = Field(1024, ge=1, le=1 << 24)
-    output_tokens: int = Field(256, ge=1, le=1 << 24)
-    request_rate: float | None = Field(None, ge=1e-6, le=1e9)
+    prompt_tokens: int = Field(default=1024, ge=1, le=1 << 24)
+    output_tokens: int = Field(default=256, ge=1, le=1 << 24)
+    request_rate: float | None = Field(default=None, ge=1e-6, le=1e9)
     """Requests a second, to the whole cluster; by default 70% of what it can serve."""
     offload: Literal["none", "host", "nvme", "cxl"] = "none"
     """Where the weights that do not fit are kept. They are read again for every token."""
-    nvme_bandwidth: GBPerSecond = Field(7, ge=0.001)
+    nvme_bandwidth: GBPerSecond = Field(default=7, ge=0.001)
     """For each GPU; by default one PCIe 4 drive's."""
     cxl_link: str = "cxl2-mem"
-    seed: int = Field(1, ge=0)
+    seed: int = Field(default=1, ge=0)
 
 
 class Latency(NamedTuple):

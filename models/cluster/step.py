@@ -83,6 +83,8 @@ def traffic(job: Job, groups: Groups, k: Constants) -> Traffic:
     # A token bound for several experts in another domain crosses the network once.
     domains = groups.ep.domains
     copies = np.where(domains > 1, domains * (1 - (1 - 1 / domains) ** shape.top_k), shape.top_k)
+    # In a narrow format, tokens go to their experts in one byte each and come back in two.
+    copies = copies * np.where(habits.bits < 16, 0.75, 1)
     ep = shape.expert_layers * (2 * forwards + 2) * timed("alltoall", state / layout.tp * copies, groups.ep)
 
     dp, last_bucket = _gradients(job, job.dense_params, groups.dp, k)

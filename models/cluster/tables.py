@@ -30,14 +30,14 @@ class Row:
         return default if cell.lower() in _EMPTY else cell
 
     def flag(self, column: str) -> bool | None:
-        words = dict.fromkeys(("yes", "y", "true", "1", "on"), True)
+        words: dict[str, bool] = dict.fromkeys(("yes", "y", "true", "1", "on"), True)
         words |= dict.fromkeys(("no", "n", "false", "0", "off"), False)
         return words.get(self.text(column).lower())
 
     def number(self, column: str, default: float | None = None, *, most: float = 1e18) -> float:
         """Zero also reads as the default. With no default, the cell must hold a number above zero."""
         cell = re.sub(r"[\s_']", "", self.text(column))
-        if self.decimal_comma and ("," in cell or cell.count(".") > 1):
+        if self.decimal_comma and ("," in cell or re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", cell)):
             cell = cell.replace(".", "").replace(",", ".")
         elif re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", cell):
             cell = cell.replace(",", "")
@@ -113,9 +113,7 @@ def read_table(path: Path, kinds: Mapping[str, Sequence[str]]) -> Table:
             )
             raise InputError(problem, file=path)
         cells += [""] * (len(header) - len(cells))
-    comma = delimiter != "," and any(
-        re.fullmatch(r"\d+,(\d\d?|\d{4,})", cell) for _, row in found for cell in row
-    )
+    comma = _has_decimal_commas([cell.strip() for _, cells in found for cell in cells], delimiter)
     rows = [
         Row(dict(zip(names, cells, strict=False)), f"{path}, line {line}", comma) for line, cells in found
     ]
@@ -135,6 +133,15 @@ def _find_header(lines: list[str], kinds: Mapping[str, Sequence[str]], path: Pat
         raise InputError(f"a table of {nearest[1]} needs this column; add it", key=nearest[2][0], file=path)
     wanted = "; ".join(f"for {kind}, {', '.join(needed)}" for kind, needed in kinds.items())
     raise InputError(f"found no header row; it needs these columns: {wanted}", file=path)
+
+
+def _has_decimal_commas(cells: list[str], delimiter: str) -> bool:
+    """``1,234`` could be either. Other numbers decide, and failing those, semicolons mean decimal commas."""
+
+    def shows(mark: str) -> bool:
+        return any(re.fullmatch(rf"[\d., ]*\d[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+", cell) for cell in cells)
+
+    return delimiter != "," and (shows(",") or (delimiter == ";" and not shows(".")))
 
 
 def _column(name: str) -> str:

@@ -1,6 +1,7 @@
 """The shape of a transformer: from a preset, from its keys, or from a Hugging Face ``config.json``."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +11,9 @@ from ...base.errors import InputError
 from ...base.files import read_text
 from .arrays import Values
 from .catalogue import Catalogue, Entry
+
+# A grouped matrix product has one size of tile for all its matrices.
+_TILE = 256
 
 
 class Shape(NamedTuple):
@@ -30,6 +34,8 @@ class Shape(NamedTuple):
     """Numbers cached for each token."""
     inner_width: Values
     """Numbers that a token's matrix products read and write, besides its hidden state."""
+    expert_padding: Values
+    """An expert's matrices rounded up to whole tiles, against their true size."""
     expert_layers: Values
     """The share of layers that have experts."""
     experts: Values
@@ -43,28 +49,28 @@ class Transformer(Entry):
     layers: int = Field(ge=1, le=10_000)
     hidden: int = Field(ge=1, le=1 << 20)
     heads: int = Field(ge=1, le=1 << 14)
-    kv_heads: int = Field(0, ge=0, le=1 << 14)
+    kv_heads: int = Field(default=0, ge=0, le=1 << 14)
     """By default ``heads``."""
-    head_dim: int = Field(0, ge=0, le=1 << 14)
+    head_dim: int = Field(default=0, ge=0, le=1 << 14)
     """By default ``hidden / heads``."""
-    ffn: int = Field(0, ge=0, le=1 << 22)
+    ffn: int = Field(default=0, ge=0, le=1 << 22)
     """By default four times ``hidden``."""
     gated_mlp: bool = False
-    vocab: int = Field(50_257, ge=1, le=1 << 24)
+    vocab: int = Field(default=50_257, ge=1, le=1 << 24)
     tied_embeddings: bool = False
-    experts: int = Field(0, ge=0, le=1 << 16)
-    top_k: int = Field(2, ge=1, le=1 << 16)
-    expert_ffn: int = Field(0, ge=0, le=1 << 22)
+    experts: int = Field(default=0, ge=0, le=1 << 16)
+    top_k: int = Field(default=2, ge=1, le=1 << 16)
+    expert_ffn: int = Field(default=0, ge=0, le=1 << 22)
     """By default ``ffn``."""
-    shared_experts: float = Field(0, ge=0, le=1024)
-    dense_layers: int = Field(0, ge=0)
+    shared_experts: float = Field(default=0, ge=0, le=1024)
+    dense_layers: int = Field(default=0, ge=0)
     """Layers of a mixture of experts that have none."""
-    q_rank: int = Field(0, ge=0, le=1 << 20)
-    kv_rank: int = Field(0, ge=0, le=1 << 20)
+    q_rank: int = Field(default=0, ge=0, le=1 << 20)
+    kv_rank: int = Field(default=0, ge=0, le=1 << 20)
     """Of multi-head latent attention; 0 for ordinary attention."""
-    rope_dim: int = Field(0, ge=0, le=1 << 14)
-    windowed_layers: int = Field(0, ge=0)
-    window: int = Field(0, ge=0, le=1 << 30)
+    rope_dim: int = Field(default=0, ge=0, le=1 << 14)
+    windowed_layers: int = Field(default=0, ge=0)
+    window: int = Field(default=0, ge=0, le=1 << 30)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -115,6 +121,9 @@ class Transformer(Entry):
             attention_width=(keys + values) / 2,
             kv_width=kv_width,
             inner_width=attention_io + dense_width + expert_width * self.top_k,
+            expert_padding=math.prod(
+                math.ceil(side / _TILE) * _TILE / side for side in (hidden, self.expert_ffn or ffn)
+            ),
             expert_layers=sparse,
             experts=self.experts,
             top_k=self.top_k,

@@ -19,25 +19,25 @@ class Network(Schema):
     """The scale-out network: the ``[network]`` table of a system file."""
 
     topology: Literal["fat_tree", "dragonfly", "dragonfly_plus", "torus2d", "torus3d", "ring"] = "fat_tree"
-    radix: int | None = Field(None, ge=4, le=1024)
+    radix: int | None = Field(default=None, ge=4, le=1024)
     """Ports on a switch; by default those of the interconnect's usual switch."""
-    tiers: int | None = Field(None, ge=1, le=5)
+    tiers: int | None = Field(default=None, ge=1, le=5)
     """Of a fat tree; by default the fewest that hold the cluster."""
-    oversubscription: float = Field(1, ge=1, le=64)
+    oversubscription: float = Field(default=1, ge=1, le=64)
     """Of a fat tree's leaves, a dragonfly's global cables, or a torus's cables."""
     rail_optimized: bool = True
     """A fat tree's leaf takes the same NIC of many nodes, not all the NICs of a few."""
     routing: Literal["adaptive", "ecmp"] | None = None
     """By default adaptive on InfiniBand, and ECMP on RoCE and TCP."""
-    flows: int = Field(4, ge=1, le=1024)
+    flows: int = Field(default=4, ge=1, le=1024)
     """The flows (queue pairs) into which a connection is split, each hashed on its own by ECMP."""
     placement: Literal["packed", "scattered"] = "packed"
     """Whether neighbouring ranks sit on neighbouring nodes."""
-    failed_links: int = Field(0, ge=0, le=1_000_000)
+    failed_links: int = Field(default=0, ge=0, le=1_000_000)
     """Cables between switches that are down, at random places."""
-    slow_links: int = Field(0, ge=0, le=1_000_000)
+    slow_links: int = Field(default=0, ge=0, le=1_000_000)
     """Cables between switches that run at ``slow_link_speed``."""
-    slow_link_speed: float = Field(0.5, ge=0.001, le=1)
+    slow_link_speed: float = Field(default=0.5, ge=0.001, le=1)
 
 
 class Pattern(NamedTuple):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from busloom.app.cluster.claims import claims
-from busloom.app.cluster.questions import collective, plan, serve, train
+from busloom.app.cluster.questions import collective, libraries, plan, serve, train
 from busloom.app.system import is_system, load_system
 from busloom.base import InputError
 from busloom.base.sources import example_names, read_table
@@ -70,6 +70,18 @@ def test_paths_start_from_the_system_file(tmp_path):
 def test_a_wrong_system_names_the_file_the_key_and_the_mend(change, words):
     with pytest.raises(InputError, match=f"^dgx-h100: .*{words}"):
         train("dgx-h100", overrides=[change])
+
+
+def test_on_windows_the_usual_library_is_refused_and_others_are_listed():
+    windows = ["cluster.os=windows"]
+    listed = libraries("dgx-h100", overrides=windows).to_json()["libraries"]
+    assert [each["name"] for each in listed if each["runs"]] == ["Gloo", "UCX", "Libfabric", "MPI"]
+    with pytest.raises(InputError, match=r"NCCL cannot run here.* these would: Gloo"):
+        train("dgx-h100", overrides=windows)
+    assert (
+        train("dgx-h100", overrides=[*windows, "cluster.library=mpi"]).step_time_s
+        > 2 * train("dgx-h100").step_time_s
+    )
 
 
 def test_a_design_is_not_a_system():

@@ -62,6 +62,10 @@ def test_the_output_is_the_table_and_one_more_column(tmp_path):
     ("text", "encoding"),
     [
         (f"{HEADER}\r\n{RING}\r\n", "utf-8-sig"),
+        (
+            f"{HEADER}\n{RING}".replace(",", ";").replace("450.0", "450").replace("3100.5", "3.100,500"),
+            "utf-8",
+        ),
         (f"{HEADER}\n{RING}".replace(",", "\t"), "utf-16"),
         (f"Our runs\n\n{HEADER.upper()}\n\n{RING}\n,,,\n".replace(",", ";").replace(".", ","), "cp1252"),
         (
