@@ -1,6 +1,7 @@
 """The area and clock of any design on an FPGA."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -10,7 +11,7 @@ from ..base.parallel import map_on_cores
 from ..base.schema import normal_key
 from ..base.sources import Overrides, Source
 from ..eda import tools
-from ..eda.synth import FAMILIES, Area, Family, Rtl, Timing, area, routed_clock
+from ..eda.synth import FAMILIES, Area, DoesNotFit, Family, Rtl, Timing, area, routed_clock
 from ..rtl import Design, load_design
 from ..tb.harness import harness_of
 
@@ -92,13 +93,17 @@ def synth(
 def synth_rtl(rtl: Rtl, family: Family, clocks: Collection[str], seeds: int) -> Synthesis:
     """The same for any Verilog."""
     size = area(rtl, family)
-    note = ""
+    timings: list[Timing] = []
+    note = f"too large to route on the {family.device}, with a flip-flop on each of its pins"
     if not family.device:
         note = f"nextpnr does not route for {family.name}"
     elif not seeds:
         note = "not routed, as asked"
-    elif max(size.luts, size.ffs) > family.device_luts:
-        note = f"too large to route on the {family.device}, which has {family.device_luts:,} LUTs"
-    chosen = [] if note else range(1, seeds + 1)
-    timings = map_on_cores(lambda seed: routed_clock(rtl, family, clocks=clocks, seed=seed), chosen)
-    return Synthesis(rtl.top, family, size, timings, note, tools.require(tools.YOSYS).version)
+    elif max(size.luts, size.ffs) <= family.device_luts:
+        with suppress(DoesNotFit):
+            timings = map_on_cores(
+                lambda seed: routed_clock(rtl, family, clocks=clocks, seed=seed), range(1, seeds + 1)
+            )
+    return Synthesis(
+        rtl.top, family, size, timings, "" if timings else note, tools.require(tools.YOSYS).version
+    )

@@ -5,5 +5,16 @@ from .bitstream import ecp5_bitstream
 from .clock import Timing, routed_clock
 from .families import FAMILIES, Family
 from .netlist import Rtl
+from .nextpnr import DoesNotFit
 
-__all__ = ["FAMILIES", "Area", "Family", "Rtl", "Timing", "area", "ecp5_bitstream", "routed_clock"]
+__all__ = [
+    "FAMILIES",
+    "Area",
+    "DoesNotFit",
+    "Family",
+    "Rtl",
+    "Timing",
+    "area",
+    "ecp5_bitstream",
+    "routed_clock",
+]

@@ -48,11 +48,11 @@ PRESETS = {"area": Tuning(8, 2, 4, 0), "throughput": Tuning(32, MAX_PORTS, 16, 1
 class UserKeys(Schema):
     """Bits of each channel's user signal."""
 
-    aw: int = Field(0, ge=0, le=1024)
-    w: int = Field(0, ge=0, le=1024)
-    b: int = Field(0, ge=0, le=1024)
-    ar: int = Field(0, ge=0, le=1024)
-    r: int = Field(0, ge=0, le=1024)
+    aw: int = Field(default=0, ge=0, le=1024)
+    w: int = Field(default=0, ge=0, le=1024)
+    b: int = Field(default=0, ge=0, le=1024)
+    ar: int = Field(default=0, ge=0, le=1024)
+    r: int = Field(default=0, ge=0, le=1024)
 
 
 def _count_or_tables(managers: Any) -> Any:

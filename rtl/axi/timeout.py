@@ -10,7 +10,7 @@ from .signature import Adapter, AxiSignature, Widths
 class Timeout(Adapter):
     """Answers SLVERR once the subordinate has kept reads, or writes, waiting for ``cycles`` cycles on end.
 
-    Time does not count while a manager holds back write data or leaves a response untaken. After a timeout
+    Time does not count while a response is left untaken, nor for a write whose data is late. After a timeout
     every open transaction, and every new one, gets SLVERR at once. The subordinate still sees legal AXI4.
     If it wakes, its late responses are dropped, and when it has given them all it is back in service.
     Up to ``slots`` transactions may be open each way. Every channel gains a cycle, and write data two.

@@ -7,7 +7,7 @@ from amaranth.sim import Simulator
 from busloom.base import InputError
 from busloom.rtl import load_design
 from busloom.rtl.axi import AxiCrossbar, AxiSignature, CrossbarConfig, Downsizer, Upsizer, Widths, Window
-from busloom.rtl.axi.self_test import Ram, Exerciser, self_test
+from busloom.rtl.axi.self_test import Exerciser, Ram, self_test
 from busloom.rtl.axi.wide_select import WideSelect
 
 

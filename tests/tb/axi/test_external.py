@@ -47,8 +47,11 @@ def folder(tmp_path):
         )
     (tmp_path / "inner.v").write_text(inner.path.read_text())
     (tmp_path / "theirs.v").write_text(
-        f"module theirs #(parameter IDS = 9) (input clk, input rst, input [3:0] spare, {', '.join(declared.values())});\n"
-        f'initial $display("Hello");\ninner inner (.aclk(clk), .aresetn(~rst), {", ".join(joined)});\nendmodule\n'
+        f"""module theirs #(parameter IDS = 9)
+        (input clk, input rst, input [3:0] spare, {", ".join(declared.values())});
+        initial $display("Hello");
+        inner inner (.aclk(clk), .aresetn(~rst), {", ".join(joined)});
+        endmodule"""
     )
     (tmp_path / "theirs.toml").write_text(MAP + TABLE)
     return tmp_path

@@ -69,5 +69,5 @@ def test_driver_and_cocotb_agree_through_every_adapter(access):
 
 
 def test_a_burst_that_is_too_long_is_refused():
-    with pytest.raises(InputError, match="packet_flits: .* 256 beats at most"):
+    with pytest.raises(InputError, match=r"packet_flits: .* 256 beats at most"):
         measure(AREA, Traffic(load=0.1, packet_flits=257))
