@@ -126,7 +126,7 @@ def measure_link(
     """Measures ``design`` in the place of a catalogue link, whose sizes fill the keys that it leaves unset.
 
     The stand-in is narrower than the real link, and keeps its ratios: of header to payload, and of credits
-    to the bytes in flight. With no credits and no errors given the wire's length does not matter, and is short.
+    to the bytes in flight. With neither credits nor errors given, a short wire gives the same result.
     """
     real = stands_for if isinstance(stands_for, Link) else find_link(stands_for)
     faults = Faults.parse({"bit_error_rate": bit_error_rate})

@@ -49,7 +49,7 @@ def decode_64b66b(bits: str) -> bytes:
 
 
 def decode_128b130b(bits: str, lane: int, *, precoding: bool = False, data_headers: bool = True) -> bytes:
-    """The data blocks' bytes, from a line that starts at a block. The four bytes before a SKP are left out."""
+    """The data blocks' bytes, from a line that starts at a block, less the four before each SKP."""
     key, used, data, at, headless = pcie_key(lane, len(bits) // 8), 0, b"", 0, False
     while at + 130 <= len(bits):
         header, at = ("01", at) if headless else (bits[at : at + 2], at + 2)

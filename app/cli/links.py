@@ -131,9 +131,8 @@ def _print_waterfall(result: "LinkResult") -> None:
     rows += [(s.name, f"{s.factor:.4f}", s.gbs, bar(s.gbs), s.origin, s.why) for s in budget.steps]
     print(f"{budget.title}: one direction, writes of {budget.payload} bytes\n")
     print_table(["After", "Factor", "GB/s", "", "Origin", "Why"], rows)
-    print(
-        f"\nRaw {budget.raw_gbs:.4g} GB/s, effective {budget.effective_gbs:.4g} GB/s ({budget.efficiency:.1%})."
-    )
+    effective = f"{budget.effective_gbs:.4g} GB/s ({budget.efficiency:.1%})"
+    print(f"\nRaw {budget.raw_gbs:.4g} GB/s, effective {effective}.")
     print(f"Latency {budget.latency_ns:g} ns one way ({real.origin('latency')}).")
     if real.published:
         print(f"Published: {real.published.rate:g} GB/s, {real.published.what}.")

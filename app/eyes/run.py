@@ -99,7 +99,7 @@ def eye(
     output: str | os.PathLike[str] | None = None,
     **channel_keys: Any,
 ) -> EyeResult:
-    """Sends ``symbols`` on each lane from the RTL through ``channel`` and back. The picture goes in ``output``.
+    """Sends ``symbols`` on each lane from the RTL through ``channel`` and back, and draws in ``output``.
 
     Overrides whose keys start with ``channel.`` go to the channel, as do ``channel_keys``.
     """

@@ -1,6 +1,7 @@
 """Eyes and bathtubs. Interference comes from real symbols, and noise and jitter from their distributions."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import brentq
@@ -25,9 +26,7 @@ class Eye:
         """The narrowest opening at the centre, between the tails of probability ``EYE_PROBABILITY``."""
         centre = self.traces[SAMPLES_PER_UI]
         groups = [centre[self.symbols == level] for level in np.unique(self.symbols)]
-        gaps = (
-            -self._tail(-upper) - self._tail(lower) for lower, upper in zip(groups, groups[1:], strict=False)
-        )
+        gaps = (-self._tail(-upper) - self._tail(lower) for lower, upper in pairwise(groups))
         return max(0.0, min(gaps, default=0.0))
 
     def _tail(self, samples: np.ndarray) -> float:

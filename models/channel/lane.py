@@ -27,8 +27,9 @@ class Errors:
 class Lane:
     """Gives back the receiver's decisions, ``PRECURSORS`` symbols late. Its memory does not grow.
 
-    It first trains on a known pattern, which fixes its gain. After that the DFE adapts, by LMS, to its own decisions, and feeds
-    wrong ones back as hardware does. The clock follows an early-late detector, by a second-order loop.
+    It first trains on a known pattern, which fixes its gain. After that the DFE adapts, by LMS, to its own
+    decisions, and feeds wrong ones back as hardware does. The clock follows an early-late detector, by a
+    second-order loop.
     """
 
     def __init__(self, path: Path, seed: int | tuple[int, ...], *, precoding: bool = False) -> None:

@@ -14,7 +14,7 @@ MAX_BYTES = 64 << 20
 
 
 def through_response(path: Path, frequencies: np.ndarray, nyquist: float) -> tuple[np.ndarray, list[str]]:
-    """S21, or SDD21 of a 4-port, at these frequencies and without its delay; and notes on what was assumed."""
+    """S21, or SDD21 of a 4-port, at these frequencies, without its delay; and notes on what was assumed."""
     known, s = _read(path)
     if known[-1] < nyquist:
         problem = f"it ends at {known[-1] / 1e9:g} GHz, below Nyquist ({nyquist / 1e9:g} GHz)"

@@ -14,14 +14,14 @@ class _Code(NamedTuple):
     block_beats: int
     skip_interval: int
     pipeline: float
-    """Cycles from the link layer to the lanes and from the lanes back up, counted in the RTL."""
+    """Cycles from the link layer down to the lanes and up again, as read from the RTL."""
 
 
 _CODES = {
-    "8b10b": _Code(8 / 10, 1, 340, 15),
-    "64b66b": _Code(64 / 66, 2, 2048, 13),
+    "8b10b": _Code(8 / 10, 1, 340, 14.5),
+    "64b66b": _Code(64 / 66, 2, 2048, 12),
     "128b130b": _Code(128 / 130, 4, 372, 20),
-    "flit": _Code(236 / 256, 4, 0, 29),
+    "flit": _Code(236 / 256, 4, 0, 27.5),
 }
 _STATUS_WORDS, _REFRESH_BEATS = 4, 4096
 _DLLP_BITS, _TOKEN_BITS, _SEQUENCE_BITS = 64, 32, 12
@@ -85,7 +85,7 @@ class Twin:
 
     @property
     def credit_loop(self) -> float:
-        """Cycles from a packet's start until its credit is back: when it has been read out, and after its Ack."""
+        """Cycles from a packet's start until its credit, which follows its Ack, is back."""
         return self._ack_loop + max(self._rows, self._status_beats * self._beat - 1)
 
     @property
@@ -127,7 +127,7 @@ class Twin:
             + 2 * (shape.lanes > 1)
             + (64 / shape.lanes + 4 / shape.lanes) * (shape.code == "flit")
         )
-        crossing = 5 * shape.elastic_buffer
+        crossing = 6 * shape.elastic_buffer
         return shape.wire_delay + words * 32 / shape.word_width + _LINK_LAYER_BEATS * self._beat + crossing
 
     @property
@@ -150,7 +150,8 @@ class Twin:
         # With its token spoilt, a packet is missed only when the next arrives. The timer must act if none
         # does, if the packet was already a replay, or if the Nak is lost.
         unseen = self._chance_of_error(rate, _TOKEN_BITS - _SEQUENCE_BITS) / lost
-        unheard = self._chance_of_error(rate, _DLLP_BITS + _TOKEN_BITS) + unseen * (shape.credits == 1)
+        unheard = sum(self._chance_of_error(rate, bits) for bits in (_DLLP_BITS, _TOKEN_BITS))
+        unheard += unseen * (shape.credits == 1)
 
         # A bad 128b/130b header, on either wire, costs two round trips of training. That also ends a wait.
         retrains = 2 * shape.lanes * 2 * rate / (130 / shape.word_width) * (shape.code == "128b130b")
@@ -160,6 +161,8 @@ class Twin:
         return (good_run + replay) * lost / (1 - lost) * (1 + retrains * training)
 
     def _chance_of_error(self, rate: float, bits: float) -> float:
+        if self._shape.code == "64b66b":  # its descrambler repeats each error 39 and 58 bits later
+            bits = min(3 * bits, bits + 58)
         if self._shape.code != "flit":
             return -expm1(log1p(-rate) * bits * (10 / 8 if self._shape.code == "8b10b" else 1))
         # A group of 85 bytes fails with two bad bytes, and a third of the time the FEC then spoils one more.

@@ -33,7 +33,7 @@ COUNTERS = (
 
 
 class Link(wiring.Component):
-    """One end of a link. Every frame on ``s00_axis`` comes out of the far end's ``m00_axis``, once and in order.
+    """One end of a link. Each frame on ``s00_axis`` reaches the far end's ``m00_axis``, once and in order.
 
     Each lane sends and takes a raw word in every cycle, with bit 0 first on the line. The ends train, replay
     corrupt packets and recover from a lost lock by themselves; ``link_up`` is high while packets can flow.

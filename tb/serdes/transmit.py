@@ -17,7 +17,7 @@ _BLOCKS = {
 
 
 def transmit(design: PhyDesign, data: bytes) -> tuple[list[str], int]:
-    """Each lane's symbols for ``data`` in data blocks only, and the bytes of zeros that filled the last block."""
+    """Each lane's symbols for ``data``, in data blocks only; and the bytes of zeros that filled the last."""
     block_bytes, on_each_lane, block_bits = _BLOCKS[design.code]
     round_bytes = block_bytes * (design.lanes if on_each_lane else 1)
     rounds = -(-len(data) // round_bytes)

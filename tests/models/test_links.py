@@ -32,7 +32,7 @@ def test_every_waterfall_falls_from_wire_to_payload(payload):
     [("pcie3-x8", 203, 64, 42.098), ("pcie4-x16", 168, 128, 191.495), ("pcie5-x16", 168, 256, 415.817)],
 )
 def test_pcie_bench_under_its_own_assumptions(name, ack_interval, payload, gbps):
-    """pcie-bench's model charges an Ack and a credit update at each interval, and a SKP every 1,538 symbols."""
+    """Its model charges an Ack and a credit update at each interval, and a SKP every 1,538 symbols."""
     budget = link_budget(name, payload)
     headers = next(step.factor for step in budget.steps if step.name == "headers")
     assert 8 * budget.raw_gbs * headers * (1 - 16 / ack_interval - 4 / 1538) == pytest.approx(gbps, abs=0.001)
@@ -52,7 +52,8 @@ def test_more_credits_never_hurt_and_stop_helping_at_the_knee():
 
 
 def test_users_add_and_replace_links(tmp_path, monkeypatch):
-    text = '[[links]]\nName = "mine"\nlike = "PCIe5"\nlane-rate = "40Gbps"\n[[links]]\nname = "ib-ndr"\nlike = "ib-hdr"\n'
+    text = '[[links]]\nName = "mine"\nlike = "PCIe5"\nlane-rate = "40Gbps"\n'
+    text += '[[links]]\nname = "ib-ndr"\nlike = "ib-hdr"\n'
     (tmp_path / "mine.toml").write_text(text, "utf-16", newline="\r\n")
     monkeypatch.setenv("BUSLOOM_LINKS", str(tmp_path / "mine.toml"))
     assert link_budget("mine-x4").raw_gbs == pytest.approx(20 * 128 / 130)

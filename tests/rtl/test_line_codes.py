@@ -1,4 +1,4 @@
-"""Known answers, through the RTL. Sources: PCIe Base 6.3, IEEE 802.3's examples, and the packages imported."""
+"""Known answers through the RTL, from PCIe Base 6.3, IEEE 802.3's examples and encdec8b10b."""
 
 import hashlib
 import random
@@ -106,7 +106,7 @@ def test_ordered_sets_reset_advance_and_hold_the_scrambler():
 def test_skips_of_every_length_are_passed_over(offset):
     rng = random.Random(offset)
     line, key, sent, state = "1" * offset + "10" + bits("00FF" * 8), codecs.pcie_key(0, 16 * 60), b"", 0
-    for length in rng.choices([8, 12, 16, 20, 24], k=50) + [8, 8, 24, 24, 8]:
+    for length in [*rng.choices([8, 12, 16, 20, 24], k=50), 8, 8, 24, 24, 8]:
         if rng.random() < 0.8:
             sent += (block := rng.randbytes(16))
             line += "01" + codecs.to_bits(bytes(a ^ b for a, b in zip(block, key[state:], strict=False)))
@@ -259,7 +259,7 @@ FEC_VECTORS = {
 
 
 def test_flit_crc_and_fec_vectors():
-    """The decoder mends a byte in each group with the published check bytes, and accepts the published CRC."""
+    """The decoder mends a byte in each group with the known check bytes, and accepts the known CRC."""
     with_crc = bytes(range(242)) + bytes.fromhex("5650BA1B432CE5BC")
     assert codecs.flit_crc(with_crc[:242]) == with_crc[242:]
     assert [codecs.flit_fec(message).hex().upper() for message in FEC_VECTORS] == list(FEC_VECTORS.values())

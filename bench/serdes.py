@@ -1,0 +1,94 @@
+"""The SerDes's and the link's figures: area and clock, the channel's speed, the twin's error, and PCIe."""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+from busloom.app.cli.common import print_table
+from busloom.app.link import price_link
+from busloom.app.synthesis import synth
+from busloom.eda.synth import FAMILIES, Rtl, area
+from busloom.models.channel import Channel, Lane, design_path
+from busloom.models.links import Twin
+from busloom.rtl.link import LinkDesign
+from busloom.rtl.serdes import SerdesDesign
+from busloom.tb.link.goodput import goodput, shape_of
+from busloom.tb.serdes.faults import Faults
+
+DESIGNS = {
+    "serdes, 64b66b": SerdesDesign.parse({"name": "phy", "code": "64b66b"}),
+    "serdes, 128b130b": SerdesDesign.parse({"name": "phy"}),
+    "serdes, 8b10b": SerdesDesign.parse({"name": "phy", "code": "8b10b"}),
+    "serdes, flit, PAM4": SerdesDesign.parse({"name": "phy", "code": "flit", "modulation": "pam4"}),
+    "link, 1 lane": LinkDesign.parse({"name": "link"}),
+    "link, 4 lanes": LinkDesign.parse({"name": "link", "lanes": 4}),
+}
+
+
+def fpga(options: argparse.Namespace) -> None:
+    rows = []
+    for title, design in DESIGNS.items():
+        made = synth(design, "ecp5", clock=options.seeds > 0, seeds=max(1, options.seeds))
+        rows.append((title, made.luts, made.ffs, made.area.block_rams, made.fmax_mhz))
+    if options.peer:
+        peer = area(Rtl(options.peer, options.peer_top), FAMILIES["ecp5"])
+        rows.append((options.peer_top, peer.luts, peer.ffs, peer.block_rams, None))
+    print_table(["ECP5", "LUT4", "FF", "Block RAM", "MHz"], rows)
+
+
+def channel(options: argparse.Namespace) -> None:
+    rows, count = [], 4_000_000
+    for symbol_bits, loss_db in ((1, 16), (2, 16), (2, 30), (2, 36)):
+        lane = Lane(design_path(Channel(loss_db=loss_db), symbol_bits), 1)
+        symbols = np.random.default_rng(1).integers(1 << symbol_bits, size=count)
+        started = time.process_time()
+        lane.carry(symbols)
+        speed = count / (time.process_time() - started) / 1e6
+        rows.append(
+            (("NRZ", "PAM4")[symbol_bits - 1], loss_db, lane.errors.bit_errors / lane.errors.bits, speed)
+        )
+    print_table(["Channel, 8-tap DFE", "Loss, dB", "Bit error rate", "Million symbols a CPU second"], rows)
+
+
+def twin(options: argparse.Namespace) -> None:
+    rows = []
+    for rate, cycles in ((0, 0), (1e-6, 1_000_000), (1e-5, 3_000_000), (1e-4, 12_000_000)):
+        errors = []
+        for credits in (1, 4, 32):
+            for payload, delay in ((32, 16), (256, 16), (32, 300), (256, 300)):
+                keys = {"name": "narrow", "credits": credits, "wire_delay": delay, "replay_timeout": 4096}
+                design = LinkDesign.parse(keys)
+                measured = goodput(design, payload, Faults(bit_error_rate=rate), cycles=cycles).shares.total
+                errors.append(100 * abs(Twin(shape_of(design), payload).shares(rate).total / measured - 1))
+        rows.append((f"{rate:g}", len(errors), float(np.median(errors)), max(errors)))
+    print_table(["Twin against RTL, at bit error rate", "Points", "Median error, %", "Worst, %"], rows)
+
+
+def pcie(options: argparse.Namespace) -> None:
+    rows = []
+    for name in ("pcie3-x16", "pcie4-x16", "pcie5-x16"):
+        result = price_link(name, 256)
+        assert result.link.published
+        ours, theirs = result.budget.effective_gbs, result.link.published.rate
+        rows.append((name, ours, theirs, f"{ours / theirs - 1:+.1%}"))
+    print_table(["256-byte writes", "Ours, GB/s", "Published", "Difference"], rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (fpga, channel, twin, pcie)}
+    parser = argparse.ArgumentParser(prog="python -m bench.serdes", description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="run only this part; may repeat")
+    parser.add_argument("--seeds", type=int, default=1, help="of place and route; 0 for area alone")
+    parser.add_argument(
+        "--peer", type=Path, action="append", metavar="FILE", help="a peer's Verilog; may repeat"
+    )
+    parser.add_argument("--peer-top", default="eth_phy_10g", metavar="MODULE", help="the peer's top module")
+    options = parser.parse_args()
+    for name in options.only or parts:
+        parts[name](options)
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+"""``encode``, ``eye`` and ``link``, as their users meet them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from busloom.app.encoding import encode
+from busloom.app.eyes import eye
+from busloom.app.link import measure_link, price_link
+from busloom.base import InputError
+from busloom.models.channel import theory
+from busloom.rtl.link import LinkDesign
+from busloom.rtl.serdes import SerdesDesign
+
+PLAIN = SerdesDesign(name="plain", skip_interval=0)
+
+
+def command(*words):
+    return subprocess.run(
+        [sys.executable, "-m", "busloom", *words], capture_output=True, text=True, check=False
+    )
+
+
+def test_encode_prints_lanes():
+    result = json.loads(command("encode", "serdes_x4", "00" * 64, "--json").stdout)
+    assert [len(lane) for lane in result["lanes"]] == [65] * 4 and result["padding_bytes"] == 0
+    # The header, 0 then 1, and the key byte 6C: the later bit of each pair is the high one.
+    assert result["lanes"][0][:5] == "30231"
+
+
+def test_hex_reads_however_it_is_typed():
+    forms = ["0aff10", "0A FF 10", "0x0a,0xFF,0x10", " 0a:ff:10\n", "0x0AFF10", b"\x0a\xff\x10"]
+    assert len({encode(PLAIN, form) for form in forms}) == 1
+
+
+@pytest.mark.parametrize(
+    ("design", "text", "message"),
+    [
+        (PLAIN, "abc", "odd number"),
+        (PLAIN, "0g", "'g' is no hex"),
+        (PLAIN, "", "give 1 to"),
+        ("crossbar_8x8", "00", "no lanes"),
+    ],
+)
+def test_encode_refuses(design, text, message):
+    with pytest.raises(InputError, match=message):
+        encode(design, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "published"), [("pcie3-x16", 13.52), ("pcie4-x16", 27.11), ("pcie5-x16", 55.06)]
+)
+def test_pcie_lands_within_8_percent_of_published_copies(name, published):
+    result = price_link(name, 256)
+    assert result.measurements and {step.origin for step in result.budget.steps} == {"measured", "datasheet"}
+    assert result.budget.effective_gbs == pytest.approx(published, rel=0.08)
+
+
+def test_too_few_credits_are_named_and_more_than_enough_change_nothing():
+    starved, usual, most = (
+        measure_link(LinkDesign(name="l", credits=credits), "nvlink4") for credits in (2, 64, 1024)
+    )
+    assert starved.efficiency < 0.2 * usual.efficiency and starved.credit_limited and not usual.credit_limited
+    assert starved.budget.cause.name == "credit stalls" and "2 credits" in starved.budget.cause.why
+    assert starved.efficiency / usual.efficiency == pytest.approx(2 / starved.credits_needed, rel=0.06)
+    assert most.efficiency == pytest.approx(usual.efficiency, rel=0.001)
+    assert usual.efficiency == pytest.approx(256 / 272, rel=0.005)
+
+
+def test_the_command_in_closed_form(tmp_path):
+    picture = tmp_path / "knee.png"
+    result = json.loads(
+        command("link", "ib-ndr", "--payload", "1KiB", "--closed-form", "--plot", picture, "--json").stdout
+    )
+    assert result["raw_gbs"] == pytest.approx(50) and result["latency_ns"] == pytest.approx(600)
+    assert result["effective_gbs"] == pytest.approx(50 * 1024 / 1050, rel=0.002)
+    assert result["origins"]["latency"] == "assumed" and not result["measurements"]
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    assert "nvlink-c2c" in command("link").stdout
+    refused = command("link", "pcie4", "--ber", "2")
+    assert refused.returncode == 2 and "bit_error_rate" in refused.stderr
+
+
+def test_eye_with_no_loss_matches_the_closed_form_on_the_line_and_behind_the_rtl(tmp_path):
+    result = eye(PLAIN, loss_db=0, snr_db=11.5, symbols=3_000_000, output=tmp_path)
+    low, high = theory.confidence_interval(result.errors.bit_errors, result.errors.bits, 0.99)
+    assert low < theory.nrz_bit_error_rate(11.5) < high and result.ber_origin == "counted"
+    assert result.rtl["wrong_bits"] / result.rtl["bits_received"] == pytest.approx(result.ber, rel=0.15)
+    assert result.picture.stat().st_size > 10_000
+
+
+def test_equalisers_open_a_closed_eye(tmp_path):
+    (tmp_path / "channel.toml").write_text("Loss-dB = 24\n")
+    opened = eye(PLAIN, tmp_path / "channel.toml", symbols=100_000)
+    assert opened.eye_height_before == 0 < opened.eye_height and opened.ber < 1e-12
+    assert opened.rtl["wrong_bits"] == 0 < opened.rtl["bits_received"]
+    bare = ["channel.ffe=[1]", "channel.ctle_db=0", "channel.dfe_taps=0"]
+    closed = eye(PLAIN, tmp_path / "channel.toml", overrides=bare, symbols=100_000)
+    assert closed.eye_height == 0 and closed.ber > 0.01 and "delivered nothing" in closed.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"overrides": ["channel.los_db=3"]}, "channel.los_db: unknown key; did you mean 'loss_db'"),
+        ({"loss_db": 3, "touchstone": "a.s2p"}, "give one of the two"),
+        ({"symbols": 10**11}, "symbols: must be"),
+    ],
+)
+def test_eye_refuses(keys, message):
+    with pytest.raises(InputError, match=message):
+        eye(PLAIN, **keys)
+
+
+@pytest.mark.soak
+def test_dfe_bursts_meet_the_precoder_the_fec_and_replay():
+    """A postcursor nearly as large as the main one makes long bursts, which precoding cuts to two errors."""
+    design = LinkDesign(name="bursts", code="flit", modulation="pam4")
+    channel = {"loss_db": 0, "ffe": [1, 0.95], "dfe_taps": 1, "snr_db": 24.5, "symbols": 20_000_000}
+    plain, precoded = (eye(design.replace(precoding=precoding), **channel) for precoding in (False, True))
+    assert plain.errors.longest_burst > 16 and plain.rtl["naks"] > 20
+    assert precoded.rtl["flit_errors"] < plain.rtl["flit_errors"]
+    assert (
+        min(plain.rtl["frames_received"], precoded.rtl["frames_received"], precoded.rtl["fec_corrections"])
+        > 500
+    )

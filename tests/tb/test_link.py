@@ -1,0 +1,142 @@
+import pytest
+from busloom.base import InputError
+from busloom.models.links import Twin
+from busloom.models.traffic import Traffic
+from busloom.rtl import load_design
+from busloom.rtl.link import LinkDesign
+from busloom.tb.link import link_fabric
+from busloom.tb.link.goodput import goodput, measure_with, saturating, shape_of
+from busloom.tb.serdes.faults import Faults
+from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
+
+# The replay timer is fixed, so that one build serves every length of wire.
+NARROW = LinkDesign(name="narrow", credits=4, replay_timeout=4096)
+WIDE = load_design("link_x4").replace(replay_timeout=4096)
+ROUGH = Faults(
+    bit_error_rate=1e-4, burst_rate=2e-6, burst_bits=200, slip_rate=1e-7, skew_bits=256, inverts=True
+)
+SOAK = pytest.mark.soak
+
+
+def stress(design, faults, cycles, flits, seed=1):
+    """Both ways at once, frames of any length, sinks that stall. The fabric checks every byte, in order."""
+    traffic = saturating(flits, cycles=cycles, sink_ready=0.8, seed=seed)
+    counters = measure_with(
+        design, traffic, link_fabric(design, traffic, faults, duplex=True, ragged=True)
+    ).counters
+    return {name: sum(ends) for name, ends in counters.items()}
+
+
+def test_the_benches_pass(tmp_path):
+    design = load_design("link_x1")
+    assert_clean_verilog(design)
+    assert failures(design, tmp_path, simulator="verilator") == []
+
+
+@pytest.mark.parametrize(
+    ("test", "pattern", "replacement"),
+    [
+        ("errors_on_both_wires", r"far_parser_intact <= (?!1'b0)[^;]*;", "far_parser_intact <= 1'b1;"),
+        ("sends_exactly", r"(far_inbox_free <= )3'd4", r"\g<1>3'd5"),
+    ],
+    ids=["the LCRC is not checked", "one credit too many"],
+)
+def test_a_planted_bug_turns_the_bench_red(test, pattern, replacement, tmp_path):
+    design = NARROW.replace(replay_timeout=None, max_payload=32)
+    assert failures(
+        design, tmp_path, simulator="icarus", only=test, alter=planted(tmp_path, pattern, replacement)
+    )
+
+
+def test_driver_and_cocotb_agree():
+    assert_harnesses_agree(
+        NARROW.replace(wire_delay=9), Traffic(load=0.3, packet_flits=5, cycles=450, warmup=0)
+    )
+
+
+@pytest.mark.parametrize("design", [NARROW, WIDE], ids=["x1", "x4"])
+def test_every_frame_survives_a_rough_wire(design):
+    counted = stress(design, ROUGH.replace(ppm=600 * design.elastic_buffer), 300_000, 2 * design.rows)
+    assert counted["frames_received"] > 3000
+    for name in ("lcrc_errors", "sequence_errors", "duplicates", "dllp_errors", "naks", "lock_losses"):
+        assert counted[name] > 0, name
+
+
+@pytest.mark.parametrize("ppm", [-600, 600])
+def test_the_elastic_buffer_rides_out_300_ppm_at_each_end(ppm):
+    counted = stress(WIDE, Faults(ppm=ppm, skew_bits=256), 100_000, 2 * WIDE.rows)
+    assert counted["frames_received"] > 10_000
+    assert counted["elastic_overflows"] == counted["lcrc_errors"] == counted["lock_losses"] == 0
+
+
+def test_the_elastic_buffer_says_when_the_clocks_are_too_far_apart():
+    counters = goodput(WIDE, 128, Faults(ppm=22_000), cycles=20_000).measurement.counters
+    assert counters["elastic_overflows"][0] == 0 < counters["elastic_overflows"][1]
+
+
+def test_two_clocks_need_an_elastic_buffer():
+    with pytest.raises(InputError, match="elastic_buffer"):
+        goodput(NARROW, 256, Faults(ppm=300))
+
+
+@pytest.mark.parametrize("payload", [72, 100, 112, 128])
+def test_packets_are_packed_to_the_word_across_lanes(payload):
+    design = WIDE.replace(wire_delay=0)
+    measured = goodput(design, payload, cycles=30_000).shares
+    assert measured.headers == pytest.approx(payload / (payload + 20), rel=0.01)
+
+
+def assert_twin_agrees(design, payload, rate):
+    cycles = {0: 0, 1e-6: 1_000_000, 1e-5: 3_000_000, 1e-4: 12_000_000}[rate]
+    measured = goodput(design, payload, Faults(bit_error_rate=rate), cycles=cycles).shares.total
+    assert Twin(shape_of(design), payload).shares(rate).total == pytest.approx(measured, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("payload", "delay", "rate"), [(4, 0, 0), (61, 50, 0), (256, 0, 0), (600, 400, 0), (256, 16, 1e-5)]
+)
+def test_the_twin_agrees_with_the_rtl(payload, delay, rate):
+    assert_twin_agrees(NARROW.replace(wire_delay=delay), payload, rate)
+
+
+@SOAK
+@pytest.mark.parametrize("rate", [0, 1e-6, 1e-5, 1e-4])
+@pytest.mark.parametrize("credits", [1, 4, 32])
+def test_the_twin_agrees_across_payload_and_delay(credits, rate):
+    for payload, delay in ((32, 16), (256, 16), (32, 300), (256, 300)):
+        assert_twin_agrees(NARROW.replace(credits=credits, wire_delay=delay), payload, rate)
+
+
+@SOAK
+def test_a_million_packets_arrive_once_and_in_order():
+    counted = stress(WIDE, ROUGH.replace(ppm=600), 20_000_000, WIDE.rows)
+    assert counted["frames_received"] > 1_000_000
+    assert min(counted[name] for name in ("dllp_errors", "replay_timeouts", "deskew_errors")) > 20
+
+
+@SOAK
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"code": "8b10b", "lanes": 2, "word_width": 20, "elastic_buffer": True},
+        {
+            "code": "64b66b",
+            "modulation": "pam4",
+            "precoding": True,
+            "credits": 1,
+            "header_bytes": 12,
+            "max_payload": 4,
+        },
+        {"code": "flit", "lanes": 8, "modulation": "pam4", "elastic_buffer": True, "credits": 33},
+        {"lanes": 16, "credits": 50, "header_bytes": 12, "precoding": True},
+        {"lanes": 2, "credits": 1024, "header_bytes": 84, "max_payload": 200, "wire_delay": 2000},
+    ],
+    ids=str,
+)
+def test_every_code_and_width_survives_a_rough_wire(keys):
+    design = LinkDesign(name="rough", **keys)
+    faults = ROUGH.replace(
+        bit_error_rate=2e-5, burst_rate=5e-7, slip_rate=2e-8, ppm=-600 * design.elastic_buffer
+    )
+    counted = stress(design, faults, 600_000, 2 * design.rows)
+    assert counted["frames_received"] > 1000 and counted["naks"] > 0
