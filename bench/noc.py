@@ -153,7 +153,7 @@ def draw_curves(file: Path) -> None:
             xlim=(0, 0.5),
             ylim=(0, 100),
         )
-        axes.legend(loc="upper right" if pattern == "transpose" else "upper left")
+        axes.legend(loc="upper center" if pattern == "transpose" else "upper left")
     figure.axes[0].set_ylabel("Mean packet latency (cycles)")
     save(figure, file)
 

@@ -1,5 +1,6 @@
 """Verilator: from Verilog to C++, and from that to a program. No ``make`` is needed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache as remembered
@@ -16,6 +17,7 @@ WAIVED = {
 
 _UNIT_BYTES = 1_500_000
 """Of generated C++ in one compiler run: enough to outweigh the headers, little enough to bound memory."""
+_MANY_COPIES = 12
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,12 @@ def verilate(verilog: Export, *, fast: bool, vpi: bool = False, waves: bool = Fa
     options += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-decoration", "--output-split-cfuncs", "2000"]
     options += ["-O3", "--x-assign", "fast", "--x-initial", "fast"] if fast else []
     options += ["--vpi"] * vpi + ["--trace"] * waves
+    shared = [] if fast else _share_code(verilog)
+    options += ["-fno-dfg"] * bool(shared)
 
     def build(folder: Path) -> None:
         public = [f'public_flat_rw -module "{verilog.top}" -var "{pin}"' for pin in pins if vpi]
-        (folder / "public.vlt").write_text("\n".join(["`verilator_config", *public, ""]))
+        (folder / "public.vlt").write_text("\n".join(["`verilator_config", *public, *shared, ""]))
         (folder / "pins.inc").write_text("".join(f"PIN({name}, {width})\n" for name, width in pins.items()))
         folders = [f"-I{parent}" for parent in dict.fromkeys(file.parent for file in verilog.files)]
         process.run(
@@ -92,6 +96,22 @@ def lint(files: Sequence[Path], top: str, options: Sequence[str | Path] = ()) ->
     command = [verilator.path, "--lint-only", "--quiet", "--top-module", top, *options, *files]
     result = process.run(command, check=False)
     return result.stdout if result.returncode else ""
+
+
+def _share_code(verilog: Export) -> list[str]:
+    """Directives that let the many copies of one module, such as a router, share their C++.
+
+    Verilator otherwise folds what drives each copy's inputs into a function for that copy alone.
+    """
+    text, directives = verilog.path.read_text(errors="replace"), []
+    for module, ports in re.findall(r"^module (\w+) \((.*?)^\);", text, re.MULTILINE | re.DOTALL):
+        if len(re.findall(rf"^ +{module} \w+ \(", text, re.MULTILINE)) >= _MANY_COPIES:
+            inputs = [
+                name for name in re.findall(r"input +wire (?:\[.*\] )?(\w+)", ports) if "clk" not in name
+            ]
+            directives.append(f'no_inline -module "{module}"')
+            directives += [f'public_flat_rd -module "{module}" -var "{name}"' for name in inputs]
+    return directives
 
 
 def _batches(sources: Sequence[Path]) -> list[list[Path]]:

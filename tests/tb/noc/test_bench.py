@@ -1,4 +1,4 @@
-"""The exported network under cocotb."""
+"""The exported network under cocotb. The examples themselves run in test_examples.py."""
 
 import re
 
@@ -20,7 +20,6 @@ SHAPES = {
     "ordered": BASE,
     "one_node": BASE.replace(columns=1, rows=1, virtual_channels=1, buffer_depth=1, data_width=8),
     "column": BASE.replace(columns=1, rows=3, virtual_channels=3, buffer_depth=3, keep=True, user_width=3),
-    "adaptive": load_design("torus_3x3", {"rows": 2}),
     "table_ring": BASE.replace(topology="ring", columns=3, rows=1, routing=clockwise, optimize="throughput"),
 }
 
@@ -44,18 +43,9 @@ def test_the_other_routings_deliver_under_back_pressure(keys, tmp_path):
     assert failures(BASE.replace(**keys), tmp_path, simulator="icarus", only="idle=0.3/stall=0.3") == []
 
 
-def test_axi_passes_the_bench_of_the_crossbar(tmp_path):
-    assert_clean_verilog(load_design("mesh_axi"))
-    assert failures(load_design("mesh_axi"), tmp_path, simulator="icarus") == []
-
-
 def test_the_axi_bench_sees_one_id_overtake_itself(tmp_path):
     alter = planted(tmp_path, r"assign ar_order_clear =", "assign ar_order_clear = 1'b1 |")
     assert failures(load_design("mesh_axi"), tmp_path, simulator="icarus", only="one_id_keeps", alter=alter)
-
-
-def test_the_bench_passes_on_verilator(tmp_path):
-    assert failures(BASE, tmp_path, simulator="verilator") == []
 
 
 @pytest.mark.parametrize(
