@@ -110,7 +110,7 @@ class Level(Schema):
     kind: str | None = None
     """An interconnect from the catalogue; by default the node's."""
     link: AnyDesign | None = None
-    switch: AnyDesign = Field(default_factory=lambda: design_for("switch", SWITCHES))
+    switch: AnyDesign | None = None
     in_switch_reduction: bool | None = None
     """NVLS or SHARP; by default as the interconnect has it."""
 
@@ -173,6 +173,12 @@ class System(Schema):
             _ = machine.topology
         self.constants()
         return self
+
+    def switch_of(self, level: str) -> tuple[str, Design]:
+        """A level's switch, and its key. One crossbar stands in for all, unless scale-out has its own."""
+        if level == "scale_out" and self.scale_out.switch:
+            return "scale_out.switch", self.scale_out.switch
+        return "scale_up.switch", self.scale_up.switch or design_for("switch", SWITCHES)
 
     def constants(self) -> Constants:
         return calibrated(self.cluster.calibration)

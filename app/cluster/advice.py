@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from ...models.cluster.estimate import Workload
 from ...models.cluster.jobs import Layout
-from ...models.cluster.machine import Machine, default_efficiency
+from ...models.cluster.machine import Machine, default_efficiency, recorded
 from .chain import Chain
 from .levels import LEVEL_NAMES
 
 # A level's slack is the bandwidth that it can lose before the step grows by this share.
 SLACK_TOLERANCE = 0.01
 _ENDLESS = 1e4
+_FIELDS = {"scale_up": "up", "scale_out": "out"}
 _WORTH_SAYING = 0.0005
 
 
@@ -70,11 +71,12 @@ def advise(chain: Chain, workload: Workload, layout: Layout) -> Advice:
     worst = max(burdens, key=lambda each: each.cost_s)
     limited_by = worst.level if worst.cost_s > now - sum(each.cost_s for each in burdens) else "compute"
     share = f"{LEVEL_NAMES[worst.level]} bandwidth costs {worst.cost_s / now:.0%} of the step"
-    lead = (
-        f"The GPUs' compute sets the pace; of the interconnect, {share}."
-        if limited_by == "compute"
-        else f"The {share}."
-    )
+    if limited_by != "compute":
+        lead = f"The {share}."
+    elif worst.cost_s >= 0.01 * now:
+        lead = f"The GPUs' compute sets the pace; of the interconnect, {share}."
+    else:
+        lead = "The GPUs' compute sets the pace; no level's bandwidth costs 1% of the step."
     faults = [
         f"{change.fault} That costs {change.saving:.1%} of the step." for change in changes if change.fault
     ]
@@ -85,7 +87,7 @@ def _scaled(machine: Machine, level: str, factor: float) -> Machine:
     if level == "chip":
         return machine.but(fabric_gbs=machine.fabric_gbs * factor)
     # The switch's factors come after every other bound on the level, so they scale all of it.
-    name = "up" if level == "scale_up" else "out"
+    name = _FIELDS[level]
     measured = getattr(machine, name)
     return machine.but(
         **{
@@ -104,14 +106,15 @@ def _changes(chain: Chain) -> Iterator[tuple[str, str, Machine, str]]:
             f"less than the memory's {machine.gpu.memory_bandwidth:,.0f}."
         )
         yield "RTL", "a chip.fabric that keeps up with the memory", _scaled(machine, "chip", _ENDLESS), fault
-    yield from _level_changes(chain, "scale_up", "up", machine.scale_up.link)
+    yield from _link_changes(chain, "scale_up", machine.scale_up.link)
+    yield from _switch_changes(chain)
     yield "cluster", "twice the scale-up bandwidth", machine.but(scale_up_gbs=2 * machine.scale_up_gbs), ""
     if not machine.peer_to_peer:
         fault = "Without peer-to-peer, traffic inside a node goes through host memory."
         yield "cluster", "scale_up.peer_to_peer = true", machine.but(peer_to_peer=True), fault
     if not machine.has_network:
         return
-    yield from _level_changes(chain, "scale_out", "out", machine.scale_out.link)
+    yield from _link_changes(chain, "scale_out", machine.scale_out.link)
     yield "cluster", "NICs of twice the rate", machine.but(nic_gbs=2 * machine.nic_gbs), ""
     if machine.scale_up.shape == "switch":
         yield (
@@ -138,9 +141,8 @@ def _changes(chain: Chain) -> Iterator[tuple[str, str, Machine, str]]:
         )
 
 
-def _level_changes(
-    chain: Chain, level: str, field: str, link_name: str
-) -> Iterator[tuple[str, str, Machine, str]]:
+def _link_changes(chain: Chain, level: str, link_name: str) -> Iterator[tuple[str, str, Machine, str]]:
+    field = _FIELDS[level]
     measured, usual = getattr(chain.machine, field), default_efficiency(link_name)
 
     def but(**changes: float) -> Machine:
@@ -169,13 +171,25 @@ def _level_changes(
             but(link=2 / (1 + 1 / measured.link)),
             "",
         )
-    if measured.uniform < 0.97 * usual.uniform or measured.permutation < 0.97 * usual.permutation:
-        fifo = getattr(chain.system, level).switch.queues == "fifo"
+
+
+def _switch_changes(chain: Chain) -> Iterator[tuple[str, str, Machine, str]]:
+    """A design that stands in for the switches of both levels is mended at both."""
+    machine, usual = chain.machine, recorded()["switch"]
+    served: dict[str, list[str]] = {}
+    for level in chain.switches:
+        served.setdefault(chain.system.switch_of(level)[0], []).append(level)
+    for key, levels in served.items():
+        measured = {_FIELDS[level]: getattr(machine, _FIELDS[level]) for level in levels}
+        first = next(iter(measured.values()))
+        if all(getattr(first, traffic) >= 0.97 * share for traffic, share in usual.items()):
+            continue
+        fifo = chain.switches[levels[0]].uniform.design["queues"] == "fifo"
         why = (
             "its FIFO queues block at the head of the line"
             if fifo
             else "it has too few outputs, flits or iterations"
         )
-        fault = f"{level}.switch accepts {measured.uniform:.0%} of mixed traffic: {why}."
-        what = f"{level}.switch.queues = voq" if fifo else f"the default {level}.switch"
-        yield "RTL", what, but(permutation=usual.permutation, uniform=usual.uniform), fault
+        mended = machine.but(**{field: each._replace(**usual) for field, each in measured.items()})
+        what = f"{key}.queues = voq" if fifo else f"the default {key}"
+        yield "RTL", what, mended, f"{key} accepts {first.uniform:.0%} of mixed traffic: {why}."

@@ -57,11 +57,15 @@ class Chain:
     switches: dict[str, Switching]
 
     @property
-    def measurements(self) -> list[tuple[str, Measurement]]:
-        """Each with the key of its design."""
+    def parts(self) -> dict[str, Switching | Linking]:
+        """What was simulated, by the key of its design."""
         parts = {"chip.fabric": self.fabric} | {f"{level}.link": link for level, link in self.links.items()}
-        parts |= {f"{level}.switch": switch for level, switch in self.switches.items()}
-        return [(key, each) for key, part in parts.items() if part for each in part.measurements]
+        parts |= {self.system.switch_of(level)[0]: switch for level, switch in self.switches.items()}
+        return {key: part for key, part in parts.items() if part}
+
+    @property
+    def measurements(self) -> list[tuple[str, Measurement]]:
+        return [(key, each) for key, part in self.parts.items() for each in part.measurements]
 
 
 def measure_system(system: System, *, everything: bool = False) -> Chain:
@@ -74,27 +78,23 @@ def measure_system(system: System, *, everything: bool = False) -> Chain:
 
     def unrecorded(design: Design, role: str, kinds: Any) -> bool:
         usual = design_for(role, kinds)
-        return everything or _renamed(design, usual.name).model_dump() != usual.model_dump()
+        return everything or design.model_dump(exclude={"name"}) != usual.model_dump(exclude={"name"})
 
     jobs: dict[str, Callable[[], Any]] = {}
     for name, (level, stands_for) in levels.items():
         link = level.link or (design_for("link", LINKS) if name == "scale_up" else None)
         if link and (everything or not _is_default(link, stands_for)):
             jobs[f"{name}.link"] = partial(_link, link, stands_for, everything)
-        if (name == "scale_out" or has_switch(machine)) and unrecorded(level.switch, "switch", SWITCHES):
-            # Under one name, levels with the same switch share a build.
-            jobs[f"{name}.switch"] = partial(
-                _switching, _renamed(level.switch, "system_switch"), True, everything
-            )
+        key, switch = system.switch_of(name)
+        if (name == "scale_out" or has_switch(machine)) and unrecorded(switch, "switch", SWITCHES):
+            jobs[key] = partial(_switching, switch, True, everything)
     if unrecorded(system.chip.fabric, "fabric", FABRICS):
         jobs["fabric"] = partial(_switching, system.chip.fabric, False, everything)
-    order = sorted(jobs, key=lambda key: key == "scale_out.switch")
-    done = dict(zip(order, map_on_cores(lambda key: jobs[key](), order), strict=True))
+    done = dict(zip(jobs, map_on_cores(lambda job: job(), jobs.values()), strict=True))
 
-    links, switches = (
-        {name: done[key] for name in levels if (key := f"{name}.{part}") in done}
-        for part in ("link", "switch")
-    )
+    links = {name: done[key] for name in levels if (key := f"{name}.link") in done}
+    switched = [name for name in levels if name == "scale_out" or has_switch(machine)]
+    switches = {name: done[key] for name in switched if (key := system.switch_of(name)[0]) in done}
     fabric: Switching | None = done.get("fabric")
     share = fabric.uniform.accepted if fabric else recorded()["fabric"]
     measured = machine.but(
@@ -115,10 +115,6 @@ def _efficiency(link_name: str, link: Linking | None, switch: Switching | None) 
     if switch and switch.permutation:
         found = found._replace(permutation=switch.permutation.accepted, uniform=switch.uniform.accepted)
     return found._replace(link=link.result.efficiency) if link else found
-
-
-def _renamed(design: Design, name: str) -> Design:
-    return design.model_copy(update={"name": name})
 
 
 def _is_default(link: Any, stands_for: str) -> bool:

@@ -75,6 +75,8 @@ def _render(charts: Sequence[Chart], kind: str) -> bytes:
 
 
 def _draw(axes: "Axes", chart: Chart) -> None:
+    from matplotlib.ticker import EngFormatter
+
     coloured = 0
     for series in chart.series:
         if series.style == "wires":
@@ -91,8 +93,8 @@ def _draw(axes: "Axes", chart: Chart) -> None:
         return
     if chart.x_scale == "log":
         axes.set(xscale="log", yscale="log")
-        axes.yaxis.set_major_formatter("{x:,.0f}")
-        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.minorticks_off()
     else:
         axes.set_ylim(bottom=0)

@@ -80,18 +80,11 @@ def _images(charts: Iterable[Chart]) -> list[tuple[str, str]]:
 
 
 def _latency_charts(chain: Chain) -> Iterator[Chart]:
-    """Levels that share a design share a chart."""
-    parts = {"chip.fabric": chain.fabric} | {f"{level}.link": link for level, link in chain.links.items()}
-    parts |= {f"{level}.switch": switch for level, switch in chain.switches.items()}
-    curves: dict[tuple[tuple[float, float], ...], list[str]] = {}
-    for key, part in parts.items():
-        if part and (
-            points := tuple((each.offered, each.latency_mean) for each in part.curve if each.latency_mean)
-        ):
-            curves.setdefault(points, []).append(key)
-    for points, keys in curves.items():
-        series = [_series("", points, "marked")]
-        yield Chart(", ".join(keys), "load, flits a cycle a port", "mean latency, cycles", series)
+    for key, part in chain.parts.items():
+        points = [(each.offered, each.latency_mean) for each in part.curve if each.latency_mean]
+        yield Chart(
+            key, "load, flits a cycle a port", "mean latency, cycles", [_series("", points, "marked")]
+        )
 
 
 def _collective_chart(machine: Machine, k: Constants, ranks: int) -> Chart:

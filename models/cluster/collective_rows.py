@@ -7,7 +7,7 @@ import numpy as np
 
 from ...base.errors import InputError
 from ...base.units import parse_size
-from . import collectives
+from . import collectives, validity
 from .arrays import Values, stack, take
 from .catalogue import GPUS, LIBRARIES, SCALE_OUTS, SCALE_UPS, Gpu, Library, ScaleOut, ScaleUp, squeeze
 from .constants import Constants
@@ -46,6 +46,7 @@ class CollectiveRows:
                 places[key] = len(places)
                 self.machines.append(machine_of(row, self.notes))
             index.append(places[key])
+        self.notes.update(note for machine in self.machines for note in validity.of_collectives(machine))
         self.sizes = np.array([_size(row) for row in rows])
         self.operations = np.array([_operation(row, self.notes) for row in rows])
         self._index = np.array(index)

@@ -7,9 +7,11 @@ from itertools import product
 import numpy as np
 
 from ...base.errors import InputError
+from . import validity
 from .arrays import Values, stack, take
 from .catalogue import FRAMEWORKS, GPUS, NODES, SCALE_OUTS, SCALE_UPS, Framework, squeeze
 from .constants import Constants, unfitted
+from .estimate import Workload
 from .jobs import RECOMPUTES, ZEROS, Groups, Job, Layout, Training, groups_of, job_of
 from .kernels import fits, model_flops
 from .machine import MAX_GPUS, Machine, assemble
@@ -71,7 +73,9 @@ class TrainingRows:
             ).total
             allowed = fits(jobs) | (jobs.layout.micro_batch == layout.micro_batch)
             layout = take(jobs.layout, np.argmin(np.where(allowed, times, np.inf)))
-        return job_of(machine, model, training, layout), groups_of(machine, links, layout)
+        workload = Workload(machine, model, training, links)
+        self.notes.update(validity.of_training(workload, layout))
+        return workload.job(layout), groups_of(machine, links, layout)
 
 
 def _framework(row: Row, notes: set[str]) -> Framework:

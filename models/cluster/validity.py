@@ -1,8 +1,9 @@
 """Where a prediction leaves the range that public measurements cover."""
 
 from .estimate import Workload
-from .jobs import Layout
+from .jobs import ZERO3, Layout
 from .machine import Machine, default_efficiency
+from .networks import Pattern, contention
 
 _MEASURED_GPUS = {"collectives": 2_160, "training": 16_384}
 _MEASURED_SCALE_UPS = {
@@ -40,6 +41,7 @@ def of_collectives(machine: Machine, most_gpus: int = _MEASURED_GPUS["collective
         f"a {network.topology} network": out and network.topology not in ("fat_tree", "dragonfly"),
         "an oversubscribed or faulty network": out
         and (network.oversubscription > 1 or network.failed_links or network.slow_links),
+        "ECMP collisions": out and _collides(machine),
         machine.library.name: not machine.library.fitted,
         "a node without peer-to-peer": not machine.peer_to_peer,
         "a link or switch this slow": any(
@@ -57,7 +59,7 @@ def of_training(workload: Workload, layout: Layout) -> list[str]:
         "tensor parallelism past 8, or over PCIe": layout.tp
         > (1 if machine.scale_up.family == "pcie" else 8),
         "gradient compression": training.compression != "none",
-        "ZeRO-3": training.zero == "zero3",
+        "ZeRO-3": layout.zero == ZERO3,
         "sequences past 131,072 tokens": training.seq > 131_072,
     }
     return of_collectives(machine, _MEASURED_GPUS["training"]) + _said(
@@ -74,6 +76,12 @@ def of_serving(machine: Machine, *, tp: int, pp: int, batch: int, experts: int, 
         "offloaded weights": offloaded,
     }
     return _said([what for what, applies in unmeasured.items() if applies])
+
+
+def _collides(machine: Machine) -> bool:
+    pattern = Pattern("alltoall", machine.nodes)
+    shares = [contention(machine.topology, pattern, adaptive=each).share for each in (machine.adaptive, True)]
+    return shares[0] < 0.95 * shares[1]
 
 
 def _said(things: list[str]) -> list[str]:

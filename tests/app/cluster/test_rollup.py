@@ -66,16 +66,27 @@ def test_credits_past_the_bandwidth_delay_product_change_nothing(healthy):
     )
 
 
-def test_fifo_queues_slow_all_to_all_and_no_ring():
+@pytest.mark.parametrize("ranks", [8, 128])
+def test_fifo_queues_slow_all_to_all_and_no_ring(ranks):
     def ratio(operation):
         fifo, voq = (
-            collective("dgx-h100", operation, "1 GiB", overrides=[f"scale_up.switch.queues={each}"], ranks=8)
+            collective(
+                "dgx-h100", operation, "1 GiB", overrides=[f"scale_up.switch.queues={each}"], ranks=ranks
+            )
             for each in ("fifo", "voq")
         )
         return fifo.time_us / voq.time_us
 
     assert ratio("alltoall") > 1.3 and ratio("all_gather") == pytest.approx(1, abs=0.002)
-    assert train("nvl72", overrides=["scale_up.switch.queues=fifo"]).advice.changes[0].saving > 0.02
+
+
+def test_fifo_queues_are_blamed_where_experts_feel_them():
+    fifo = ["scale_up.switch.queues=fifo"]
+    advice = train("nvl72", overrides=fifo).advice
+    mend = next(change for change in advice.changes if change.what == "scale_up.switch.queues = voq")
+    assert "head of the line" in advice.cause and mend.saving > 0.01
+    own = collective("dgx-h100", "alltoall", "1 GiB", overrides=[*fifo, "scale_out.switch.queues=voq"])
+    assert own.time_us == collective("dgx-h100", "alltoall", "1 GiB").time_us
 
 
 def test_a_fabric_with_slack_leaves_the_step_and_a_shared_bus_does_not(healthy):
