@@ -1,5 +1,8 @@
 """Every topology and routing, far past saturation. The driver checks every beat, and drains at the end."""
 
+import runpy
+from pathlib import Path
+
 import pytest
 from busloom.app.noc import bounds
 from busloom.models.traffic import Traffic
@@ -8,10 +11,10 @@ from busloom.rtl.noc.routing import BUILT_IN
 from busloom.tb.measure import measure
 from busloom.tb.saturation import find_saturation
 
-from bench.noc_reference import LATENCY_LIMIT, SATURATION
-
 pytestmark = pytest.mark.soak
 
+BOOKSIM = runpy.run_path(str(Path(__file__).parents[3] / "bench" / "noc_reference.py"))
+LATENCY_LIMIT, SATURATION = BOOKSIM["LATENCY_LIMIT"], BOOKSIM["SATURATION"]
 SHAPES = {"mesh": (4, 4), "torus": (4, 4), "ring": (10, 1)}
 
 
