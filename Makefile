@@ -8,7 +8,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test sim verilog lint soak bench clean
+.PHONY: help demo test sim verilog lint prove soak bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -36,6 +36,9 @@ lint: .venv/dev.stamp ## Check the Python with ruff and pyright, and the example
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/pytest -q -n auto tests/test_examples.py -k lint
+
+prove: .venv/run.stamp ## Run the formal proofs. BLOCK= as for sim
+	@$(BIN)/busloom prove $(BLOCK)
 
 soak: .venv/dev.stamp ## Run the long tests
 	$(BIN)/pytest -q -n auto --dist worksteal -m soak

@@ -1,12 +1,9 @@
 """The regression: every bench of some designs, as one table and one JUnit file."""
 
-import json
-import os
 import shlex
 import shutil
 import sys
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,10 +16,11 @@ from ..base.parallel import map_on_cores
 from ..base.schema import normal_key
 from ..base.sources import Overrides, Source
 from ..rtl.design import Design
-from ..rtl.kinds import KINDS, load_design
+from ..rtl.kinds import KINDS
 from ..tb.harness import Bench, harness_of
 from ..tb.regression import Outcome, run_bench
 from ..tb.simulators import SIMULATORS
+from .selection import selected
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def sim(
     seed: int = 1,
     waves: bool = False,
     test: str = "",
-    output: Source = "busloom-out/sim",
+    output: Source = "build/sim",
     overrides: Overrides = (),
 ) -> Regression:
     """Run the cocotb benches of ``designs`` on every core. A failed test is a result, not an exception.
@@ -78,7 +76,12 @@ def sim(
     if not simulators:
         mend = suggest(simulator, [*SIMULATORS, "all"])
         raise InputError(f"{simulator!r} is no simulator; {mend}", key="--simulator")
-    runs = list(_runs(designs or list(KINDS), overrides, simulators, folder))
+    runs = [
+        _Run(each.design, each.arguments, bench, name, folder / each.label / name / bench.name)
+        for each in selected(designs or list(KINDS), overrides)
+        for name in simulators
+        for bench in harness_of(each.design).benches(each.design)
+    ]
     write_whole(
         folder / "junit.xml", _junit([], {})
     )  # or a run that breaks would leave the last one's passes
@@ -106,33 +109,6 @@ def sim(
     return Regression(
         [outcome for outcomes in results for outcome in outcomes], reproducers, folder / "junit.xml"
     )
-
-
-def _runs(
-    sources: Sequence[Source | Design], overrides: Overrides, simulators: Sequence[str], folder: Path
-) -> Iterator[_Run]:
-    if isinstance(overrides, Mapping):
-        settings = [f"{key}={json.dumps(value)}" for key, value in overrides.items()]
-    else:
-        settings = overrides = list(overrides)
-    names: Counter[str] = Counter()
-    for source in (each for given in sources for each in _examples_or_itself(given)):
-        design = load_design(source, overrides)
-        named = "DESIGN" if isinstance(source, Design) else os.fspath(source)
-        arguments = [named, *(part for setting in settings for part in ("--set", setting))]
-        names[design.name] += 1
-        home = folder / (design.name if names[design.name] == 1 else f"{design.name}-{names[design.name]}")
-        for simulator in simulators:
-            for bench in harness_of(design).benches(design):
-                yield _Run(design, arguments, bench, simulator, home / simulator / bench.name)
-
-
-def _examples_or_itself(source: Source | Design) -> Sequence[Source | Design]:
-    if isinstance(source, str) and not os.path.isfile(source):  # noqa: PTH113 - this one never raises
-        for kind, about in KINDS.items():
-            if normal_key(source) in (kind, about.folder):
-                return harness_of(kind).examples
-    return [source]
 
 
 def _reproducer(run: _Run, outcome: Outcome) -> str:

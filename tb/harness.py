@@ -42,6 +42,21 @@ class Fabric:
 
 
 @dataclass(frozen=True)
+class Proof:
+    """Properties that are proved together."""
+
+    name: str
+    properties: Callable[[Any], None]
+    """Adds them to a ``formal.monitor.Monitor``."""
+    subject: Callable[[], Top] | None = None
+    """What they are proved of, if not the whole design: a part of it, or a miniature."""
+    sliced: Sequence[str] = ()
+    """Pins of data, all of whose bits are treated alike. Bit 0 stands in for them."""
+    converges: bool = True
+    """Whether it is small enough to seek a proof for all time. Otherwise the search is only bounded."""
+
+
+@dataclass(frozen=True)
 class Harness:
     examples: Sequence[str]
     """The designs of the default regression."""
@@ -49,6 +64,7 @@ class Harness:
     fabric: Callable[[Any, Any], Fabric]
     """Given the design and the ``Traffic``. It refuses traffic that the design cannot carry."""
     verilog: Callable[[Any, View | None], Export] = export
+    proofs: Callable[[Any], Sequence[Proof]] = field(default=lambda design: ())
 
 
 def harness_of(design: Design | str) -> Harness:

@@ -14,6 +14,7 @@ Policy = Literal["round_robin", "fixed_priority", "weighted", "qos"]
 
 MAX_WEIGHT = 255
 QOS_WIDTH = 4
+PATIENCE = 15
 
 
 def prefer(request: Value, favoured: Value) -> Value:
@@ -102,7 +103,7 @@ class QosArbiter(Arbiter):
     at most ``patience + count - 1`` turns.
     """
 
-    def __init__(self, count: int, *, patience: int = 15) -> None:
+    def __init__(self, count: int, *, patience: int = PATIENCE) -> None:
         super().__init__(count)
         if patience < 1:
             raise ValueError(f"patience must be at least 1 turn, not {patience}")

@@ -1,10 +1,11 @@
-"""The shared bus's bench and fabric."""
+"""The shared bus's bench, fabric and proofs."""
 
 from pathlib import Path
 
 from ...models.traffic import Traffic
 from ...rtl.bus import BusDesign
 from ..harness import Bench, Fabric, Harness
+from .proofs import proofs
 
 
 def _fabric(design: BusDesign, traffic: Traffic) -> Fabric:
@@ -23,4 +24,4 @@ def _fabric(design: BusDesign, traffic: Traffic) -> Fabric:
     )
 
 
-HARNESS = Harness(["bus_4x4", "bus_soc"], lambda design: [Bench(f"{__name__}.bench")], _fabric)
+HARNESS = Harness(["bus_4x4", "bus_soc"], lambda design: [Bench(f"{__name__}.bench")], _fabric, proofs=proofs)

@@ -1,0 +1,54 @@
+"""Formal proofs of some designs, as one table."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ..base.errors import InputError
+from ..base.parallel import map_on_cores
+from ..base.sources import Overrides, Source
+from ..rtl.design import Design
+from ..rtl.kinds import KINDS
+from ..tb.formal.prover import Finding, run_proof
+from ..tb.harness import harness_of
+from .selection import selected
+
+
+@dataclass(frozen=True)
+class Proofs:
+    findings: Sequence[Finding]
+
+    def count(self, status: str) -> int:
+        """Of the proofs that are ``proved``, ``bounded`` or ``failed``."""
+        return sum(finding.status == status for finding in self.findings)
+
+    def to_json(self) -> dict[str, Any]:
+        proofs = [asdict(each) | {"waves": each.waves and str(each.waves)} for each in self.findings]
+        return {status: self.count(status) for status in ("proved", "bounded", "failed")} | {"proofs": proofs}
+
+
+def prove(
+    *designs: Source | Design,
+    only: str = "",
+    seconds: int = 120,
+    output: Source = "build/prove",
+    overrides: Overrides = (),
+) -> Proofs:
+    """Prove each design's properties on its exported Verilog. A failed proof is a result, not an exception.
+
+    ``designs`` are named as for ``sim``. A proof that has not converged within ``seconds`` is
+    reported as bounded, with the depth that a quarter of that time reached. ``only`` keeps the proofs whose names hold that text.
+    """
+    if not 1 <= seconds <= 3000:
+        raise InputError(f"{seconds} is out of range; use 1 to 3000", key="--seconds")
+    jobs = [
+        (each.design, proof, Path(output).absolute() / each.label)
+        for each in selected(designs or list(KINDS), overrides)
+        for proof in harness_of(each.design).proofs(each.design)
+        if only in proof.name
+    ]
+    if not jobs:
+        mend = f"none has {only!r} in its name" if only else "use `busloom sim` for this kind of design"
+        raise InputError(f"there is no proof to run; {mend}")
+    return Proofs(map_on_cores(lambda job: run_proof(*job, seconds=seconds), jobs))

@@ -1,0 +1,58 @@
+"""Proofs of the blocks that several kinds of design are built from, at the sizes that a design gives them."""
+
+from collections.abc import Sequence
+
+from amaranth import Cat
+from amaranth.lib import wiring
+
+from ...rtl.common.arbiter import PATIENCE, Policy, make_arbiter
+from ...rtl.common.fifo import Fifo
+from ...rtl.common.select import lowest, select
+from ...rtl.top import Port, Top, pins_of
+from ..harness import Proof
+from .monitor import Monitor, implies
+from .order import check_order
+from .stream import sender_rules
+
+
+def alone(block: wiring.Component) -> Top:
+    """A block as a top module, with a pin for each of its members."""
+    return Top(block, [Port("", "signals", list(pins_of(block)))])
+
+
+def arbiter_proof(policy: Policy, count: int, weights: Sequence[int] = ()) -> Proof:
+    """One grant, to a requester, whenever there is one; and the policy's bound on waiting."""
+    longest = {"round_robin": count - 1, "weighted": 2 * sum(weights) - 1, "qos": PATIENCE + count - 1}
+
+    def properties(monitor: Monitor) -> None:
+        request, grant, accept = monitor.pins.request, monitor.pins.grant, monitor.pins.accept
+        monitor.check("grants_only_requesters", (grant & ~request) == 0)
+        monitor.check("grants_one_at_most", grant == lowest(grant))
+        monitor.check("grants_whenever_asked", grant.any() == request.any())
+        monitor.cover("the_last_one_is_served", accept & grant[-1])
+        if policy == "fixed_priority":
+            monitor.check(
+                "the_lowest_wins", Cat(implies(grant[i], request[:i] == 0) for i in range(count)).all()
+            )
+            return
+        one = monitor.chosen("requester", count)
+        asks, wins = select(one, list(request)), select(one, list(grant))
+        monitor.tally("turns_waited", longest[policy], up=accept, clear=~asks | (accept & wins))
+
+    return Proof("arbiter", properties, lambda: alone(make_arbiter(policy, count, weights)))
+
+
+def queue_proof(depth: int) -> Proof:
+    """A FIFO keeps order, loses nothing and holds exactly its depth. It treats all bits alike, so one stands in."""
+
+    def properties(monitor: Monitor) -> None:
+        pins = monitor.pins
+        sender_rules(monitor, monitor.check, "o", pins.o_valid, pins.o_ready, pins.o_payload)
+        push, pop = pins.i_valid & pins.i_ready, pins.o_valid & pins.o_ready
+        held = check_order(
+            monitor, "item", depth, push=push, sent=pins.i_payload, pop=pop, got=pins.o_payload
+        )
+        monitor.check("offers_what_it_holds", pins.o_valid == held[0])
+        monitor.check("takes_until_full", pins.i_ready == ~held[-1])
+
+    return Proof("queue", properties, lambda: alone(Fifo(1, depth)))

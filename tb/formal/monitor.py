@@ -1,0 +1,115 @@
+"""The circuit that watches a design in a proof. Its properties are plain outputs, so one writer serves."""
+
+from collections.abc import Callable, Collection
+from types import SimpleNamespace
+from typing import Any
+
+from amaranth import Cat, ClockSignal, Const, Instance, Module, ResetSignal, Signal, Value
+
+from ...eda.verilog import Export
+from ...rtl.common.select import named
+from ...rtl.top import Clock, Pin, Port, Top
+
+Rule = Callable[[str, Any], None]
+"""``Monitor.assume`` or ``Monitor.check``: a protocol's rules are given one for each side."""
+
+BROKEN, REACHED = "broken_", "reached_"
+
+
+class Monitor:
+    """Holds a design whose inputs, its reset among them, may do anything that the assumptions allow.
+
+    The first cycle is in reset. Registers added to ``m`` are reset with the design. ``ports`` has each
+    port's pins by its prefix, and ``pins`` those with no prefix. Of a pin whose name is in ``sliced``,
+    only bit 0 is driven and seen.
+    """
+
+    def __init__(self, subject: Export, sliced: Collection[str] = ()) -> None:
+        self.m = m = Module()
+        self.ports: dict[str, Any] = {}
+        self._io: list[Pin] = []
+        self._assumptions: list[Value] = []
+        self._outputs: dict[str, Value] = {}
+
+        connections: list[Any] = []
+        for clock in subject.clocks:  # every clock ticks together
+            reset = ~ResetSignal() if clock.reset_active_low else ResetSignal()
+            connections += [("i", clock.name, ClockSignal()), ("i", clock.reset, reset)]
+        for port in subject.ports:
+            self.ports[port.prefix] = SimpleNamespace(prefix=port.prefix)
+            for pin in port.pins:
+                name, width = pin.verilog_name, 1 if pin.name in sliced else pin.width
+                if pin.is_output:
+                    whole = Signal(pin.width, name=name)
+                else:
+                    whole = Cat(self.free(name, width), Const(0, pin.width - width))
+                setattr(self.ports[port.prefix], pin.name, whole[:width])
+                connections.append(("o" if pin.is_output else "i", name, whole))
+        m.submodules.dut = Instance(subject.top, *connections)
+        self.pins = self.ports.get("")
+
+    def free(self, name: str, width: int = 1) -> Signal:
+        """A value that the prover chooses anew in each cycle."""
+        signal = Signal(width, name=name)
+        self._io += [Pin(name, signal, is_output=False)] if width else []
+        return signal
+
+    def chosen(self, name: str, count: int) -> Signal:
+        """A number below ``count`` that the prover chooses at each reset."""
+        value, choice = (
+            Signal(range(count), name=name, reset_less=True),
+            self.free(f"{name}_choice", (count - 1).bit_length()),
+        )
+        with self.m.If(ResetSignal() & (choice < count)):
+            self.m.d.sync += value.eq(choice)
+        return value
+
+    def past(self, name: str, value: Any) -> Signal:
+        """``value`` as it was a cycle ago; 0 after a reset."""
+        before = Signal(len(value), name=name)
+        self.m.d.sync += before.eq(value)
+        return before
+
+    def tally(self, name: str, most: int, *, up: Any, down: Any = 0, clear: Any = 0) -> Signal:
+        """A count that is checked to stay from 0 to ``most``. Bit k is 1 while the count is above k.
+
+        Invariants about such a count are far shorter than about a binary one, so proofs converge sooner.
+        """
+        m, above = self.m, Signal(most, name=name)
+        rises, falls = Value.cast(up) > down, Value.cast(up) < down
+        self.check(f"{name}_in_range", clear | ~((rises & above.all()) | (falls & ~above[:1].any())))
+        with m.If(clear):
+            m.d.sync += above.eq(0)
+        with m.Elif(rises):
+            m.d.sync += above.eq(Cat(1, above))
+        with m.Elif(falls):
+            m.d.sync += above.eq(above[1:])
+        return above
+
+    def assume(self, name: str, holds: Any) -> None:
+        self._assumptions.append(named(self.m, f"assumed_{name}", Value.cast(holds).bool()))
+
+    def check(self, name: str, holds: Any) -> None:
+        self._output(BROKEN + name, ~Value.cast(holds).bool())
+
+    def cover(self, name: str, happens: Any) -> None:
+        """Something that must be able to happen, or the assumptions are too strong to prove anything."""
+        self._output(REACHED + name, Value.cast(happens).bool())
+
+    def top(self) -> Top:
+        """The finished monitor. An output can be 1 only out of reset, and while every assumption has held."""
+        m, in_reset = self.m, ResetSignal()
+        started, strayed = Signal(name="started", reset_less=True), Signal(name="strayed", reset_less=True)
+        fair = named(m, "fair", ~strayed & (in_reset | (started & Cat(self._assumptions).all())))
+        m.d.sync += [started.eq(1), strayed.eq(~fair)]
+        outputs = [Pin(name, named(m, name, fair & ~in_reset & v), True) for name, v in self._outputs.items()]
+        return Top(m, [Port("", "signals", [*self._io, *outputs], "clock")], [Clock("clock", "reset", False)])
+
+    def _output(self, name: str, value: Value) -> None:
+        if name in self._outputs:
+            raise ValueError(f"two properties are named {name}")
+        self._outputs[name] = value
+
+
+def implies(condition: Any, consequence: Any) -> Value:
+    return ~Value.cast(condition).bool() | consequence

@@ -1,0 +1,49 @@
+"""Order and integrity through a queue, shown by following one item that the prover picks."""
+
+from typing import Any
+
+from amaranth import Cat, Mux, Signal
+
+from ...rtl.common.select import named
+from .monitor import Monitor, implies
+
+
+class Follower:
+    """Follows one item through a first-in, first-out passage that holds at most ``capacity``.
+
+    An item may leave in the cycle in which it comes. ``leaves`` is high when the followed one does, ``waits``
+    from the cycle after it came until then, and ``held`` tallies the items inside.
+    """
+
+    def __init__(
+        self, monitor: Monitor, name: str, capacity: int, *, push: Any, pop: Any, pick: Any, clear: Any = 0
+    ) -> None:
+        m = monitor.m
+        self.held = monitor.tally(f"{name}_held", capacity, up=push, down=pop, clear=clear)
+        place = Signal(capacity, name=f"{name}_place")  # one-hot, with the head of the queue at bit 0
+        joins_at = Cat(1, self.held) & ~Cat(self.held, 0)
+        before_pop = named(m, f"{name}_place_now", place | Mux(pick, joins_at, 0))
+        self.waits = named(m, f"{name}_waits", place.any())
+        self.leaves = named(m, f"{name}_leaves", pop & before_pop[0])
+        m.d.sync += place.eq(Mux(clear, 0, Mux(pop, before_pop[1:], before_pop)))
+
+
+def check_order(
+    monitor: Monitor, name: str, capacity: int, *, push: Any, sent: Any, pop: Any, got: Any
+) -> Signal:
+    """What is popped is what was pushed, once each and in order. Returns the tally of items inside."""
+    m, pick = monitor.m, Signal(name=f"{name}_pick")
+    follower = Follower(monitor, name, capacity, push=push, pop=pop, pick=pick)
+    followed = Signal(len(sent), name=f"{name}_followed")
+    m.d.comb += pick.eq(monitor.free(f"{name}_choose") & push & ~follower.waits)
+    with m.If(pick):
+        m.d.sync += followed.eq(sent)
+    monitor.check(f"{name}_intact_and_in_order", implies(follower.leaves & follower.waits, got == followed))
+    monitor.check(f"{name}_intact_at_once", implies(follower.leaves & ~follower.waits, got == sent))
+    monitor.cover(f"{name}_delivers", follower.leaves)
+    return follower.held
+
+
+def check_soon(monitor: Monitor, name: str, *, waiting: Any, cycles: int) -> None:
+    """``waiting`` is never high for more than ``cycles`` in a row."""
+    monitor.tally(name, cycles, up=waiting, clear=~waiting)

@@ -1,0 +1,65 @@
+"""The rules of a stream, and what a design with AXI4-Stream ports promises from end to end."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Mux, Signal, Value
+
+from ...rtl.common.select import named, select
+from .monitor import Monitor, Rule, implies
+from .order import check_order, check_soon
+
+
+def sender_rules(monitor: Monitor, rule: Rule, name: str, valid: Value, ready: Value, payload: Value) -> None:
+    """What has been offered stays, unchanged, until it is taken."""
+    stalled = monitor.past(f"{name}_stalled", valid & ~ready)
+    rule(f"{name}_stays", implies(stalled, valid & (payload == monitor.past(f"{name}_before", payload))))
+
+
+def switch_properties(monitor: Monitor, *, capacity: int, latency: int) -> None:
+    """Between any input and any output, beats arrive intact, once and in order; no output mixes packets.
+
+    ``capacity`` bounds the beats inside between one pair of ports. While outputs are ready and no input
+    is within a packet, a design that holds a beat gives one out within ``latency`` cycles.
+    """
+    m = monitor.m
+    inputs, outputs = ([p for name, p in monitor.ports.items() if name.startswith(side)] for side in "sm")
+    for rule, ports in ((monitor.assume, inputs), (monitor.check, outputs)):
+        for port in ports:
+            payload = Cat(_contents(port), _pin(port, "tdest"), _pin(port, "tid"))
+            sender_rules(monitor, rule, port.prefix, port.tvalid, port.tready, payload)
+
+    sending = [_in_packet(monitor, port, port.tdest) for port in inputs]
+    for port in outputs:
+        mid_packet, source = _in_packet(monitor, port, port.tid)
+        monitor.check(f"{port.prefix}_never_mixes", implies(port.tvalid & mid_packet, port.tid == source))
+        monitor.check(f"{port.prefix}_names_an_input", implies(port.tvalid, port.tid < len(inputs)))
+
+    i, o = monitor.chosen("source", len(inputs)), monitor.chosen("dest", len(outputs))
+    pushes = [p.tvalid & p.tready & (dest == o) for p, (_, dest) in zip(inputs, sending, strict=True)]
+    push = named(m, "push", select(i, pushes))
+    pop = named(m, "pop", select(o, [port.tvalid & port.tready & (port.tid == i) for port in outputs]))
+    sent, got = select(i, list(map(_contents, inputs))), select(o, list(map(_contents, outputs)))
+    held = check_order(monitor, "pair", capacity, push=push, sent=sent, pop=pop, got=got)
+
+    unhindered = Cat(*(port.tready & ~port.tvalid for port in outputs), *(~mid for mid, _ in sending)).all()
+    check_soon(monitor, "silence", waiting=named(m, "silent", held[0] & unhindered), cycles=latency)
+    monitor.cover("a_packet_of_several_beats", pop & ~select(o, [port.tlast for port in outputs]) & held[1])
+
+
+def _pin(port: Any, name: str) -> Value:
+    return getattr(port, name, Const(0, 0))
+
+
+def _contents(port: Any) -> Value:
+    return Cat(_pin(port, name) for name in ("tdata", "tkeep", "tuser", "tlast"))
+
+
+def _in_packet(monitor: Monitor, port: Any, field: Value) -> tuple[Value, Value]:
+    """Whether a port is in the middle of a packet, and ``field`` as it was with that packet's first beat."""
+    m = monitor.m
+    mid_packet = Signal(name=f"{port.prefix}_mid_packet")
+    first = Signal(len(field), name=f"{port.prefix}_first")
+    current = named(m, f"{port.prefix}_current", Mux(mid_packet, first, field))
+    with m.If(port.tvalid & port.tready):
+        m.d.sync += [mid_packet.eq(~port.tlast), first.eq(current)]
+    return mid_packet, current
