@@ -38,7 +38,8 @@ def prove(
     """Prove each design's properties on its exported Verilog. A failed proof is a result, not an exception.
 
     ``designs`` are named as for ``sim``. A proof that has not converged within ``seconds`` is
-    reported as bounded, with the depth that a quarter of that time reached. ``only`` keeps the proofs whose names hold that text.
+    reported as bounded, with the depth that a quarter of that time reached.
+    ``only`` keeps the proofs whose names hold that text.
     """
     if not 1 <= seconds <= 3000:
         raise InputError(f"{seconds} is out of range; use 1 to 3000", key="--seconds")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from amaranth import Const, Elaboratable, Value
+from amaranth import Const, Value
 from amaranth.lib import data, wiring
 
 
@@ -50,7 +50,8 @@ class Port:
 class Top:
     """A top module."""
 
-    block: Elaboratable
+    block: Any
+    """An Amaranth elaboratable."""
     ports: Sequence[Port]
     clocks: Sequence[Clock] = (Clock(),)
 

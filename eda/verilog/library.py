@@ -2,10 +2,9 @@
 
 import gc
 import sys
-from collections.abc import Hashable
 from typing import Any
 
-from amaranth import ClockDomain, ClockSignal, Elaboratable, Instance, Module, ResetSignal, Signal
+from amaranth import ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal
 from amaranth.hdl import Fragment, _ir
 
 from ...rtl.common.hierarchy import ModuleLibrary, ModuleRequest
@@ -25,7 +24,7 @@ class Library(ModuleLibrary):
     def __init__(self, top: Top, name: str) -> None:
         self.modules: dict[str, ModuleText] = {}
         self._prefix, self._names = name, Namespace([name])
-        self._written: dict[Hashable, str] = {}
+        self._written: dict[object, str] = {}
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
         was_collecting = gc.isenabled()
         gc.disable()  # nearly all that is made here stays in use, so collecting it only costs time
@@ -35,7 +34,7 @@ class Library(ModuleLibrary):
             if was_collecting:
                 gc.enable()
 
-    def instantiate(self, request: ModuleRequest) -> Elaboratable:
+    def instantiate(self, request: ModuleRequest) -> Instance:
         pins = list(pins_of(request.component))
         leads = {domain: "" if domain == "sync" else f"{domain}_" for domain in request.domains}
         clocks = [Clock(f"{lead}clk", f"{lead}rst", False, domain) for domain, lead in leads.items()]
@@ -80,7 +79,7 @@ class Library(ModuleLibrary):
             return signal
 
         for clock in top.clocks:
-            domain = ClockDomain(clock.domain)
+            domain: Any = ClockDomain(clock.domain)
             domain.rst = Signal(name="")  # unnamed, so that each register shows the pin itself
             m.domains += domain
             m.d.comb += domain.clk.eq(add(clock.name, 1, False, vendor.clock_attributes(top, clock)))

@@ -21,6 +21,10 @@ def lower(netlist: Any, names: Namespace) -> Circuit:
     return _Lowering(netlist, names).circuit
 
 
+def _kind(cell: Any) -> str:
+    return type(cell).__name__
+
+
 def _twins(cells: Any) -> dict[int, int]:
     """For each operator that repeats an earlier one, that one. Amaranth copies an expression at each use."""
     twins: dict[int, int] = {}
@@ -30,9 +34,9 @@ def _twins(cells: Any) -> dict[int, int]:
         return tuple(net if net.is_const else (twins.get(net.cell, net.cell), net.bit) for net in nets)
 
     for index, cell in enumerate(cells):
-        if isinstance(cell, _nir.Operator):
+        if _kind(cell) == "Operator":
             key = cell.operator, *map(original, cell.inputs)
-        elif isinstance(cell, _nir.Part):
+        elif _kind(cell) == "Part":
             key = original(cell.value), original(cell.offset), cell.value_signed, cell.width, cell.stride
         else:
             continue
@@ -54,7 +58,7 @@ class _Lowering:
         for name, (start, width) in netlist.top.ports_i.items():
             self.circuit.inputs[name] = self._drive(0, start, width, name)
         for index, cell in enumerate(self._cells):
-            if isinstance(cell, _nir.Instance):
+            if _kind(cell) == "Instance":
                 self._instance(index, cell)
         self.circuit.outputs = {name: self._bits(nets) for name, nets in netlist.top.ports_o.items()}
         while self._later:
@@ -80,7 +84,7 @@ class _Lowering:
         return word
 
     def _maker(self, cell: Any) -> BitMaker:
-        match type(cell).__name__:
+        match _kind(cell):
             case "Operator":
                 return self._operator(cell.operator, cell.inputs)
             case "Matches":
@@ -212,9 +216,9 @@ class _Lowering:
 
     def _connect_writes(self, index: int, memory: Memory) -> None:
         for port in self._cells[index + 1 :]:  # a memory's write ports follow it, before the next memory
-            if isinstance(port, _nir.Memory):
+            if _kind(port) == "Memory":
                 break
-            if isinstance(port, _nir.SyncWritePort):
+            if _kind(port) == "SyncWritePort":
                 memory.writes.append(
                     Write(self._edge(port), *map(self._bits, (port.addr, port.en, port.data)))
                 )

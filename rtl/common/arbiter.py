@@ -1,5 +1,6 @@
 """Arbiters. All have one interface, so that any block can take any policy."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -41,6 +42,9 @@ class Arbiter(wiring.Component):
             raise ValueError(f"an arbiter needs at least one requester, not {count}")
         qos = In(data.ArrayLayout(QOS_WIDTH, count))
         super().__init__({"request": In(count), "qos": qos, "grant": Out(count), "accept": In(1)})
+
+    @abstractmethod
+    def elaborate(self, platform: object) -> Module: ...
 
     def _take_turns(self, m: Module, eligible: Value) -> None:
         """Grant the ``eligible`` requesters in round-robin order."""

@@ -1,10 +1,10 @@
 """Which blocks become Verilog modules of their own. Every other submodule is flattened into its parent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from amaranth import Elaboratable
 from amaranth.lib import wiring
 
 
@@ -12,7 +12,7 @@ from amaranth.lib import wiring
 class ModuleRequest:
     component: wiring.Component
     name: str
-    key: Hashable
+    key: object
     domains: Sequence[str]
     attributes: Mapping[str, int | str] = field(default_factory=dict)
 
@@ -21,7 +21,7 @@ class ModuleLibrary(ABC):
     """The ``platform`` that ``elaborate`` is given during export."""
 
     @abstractmethod
-    def instantiate(self, request: ModuleRequest) -> Elaboratable: ...
+    def instantiate(self, request: ModuleRequest) -> Any: ...
 
 
 def own_module(
@@ -29,13 +29,13 @@ def own_module(
     component: wiring.Component,
     name: str,
     *,
-    key: Hashable,
+    key: object,
     domains: Sequence[str] = ("sync",),
     attributes: Mapping[str, int | str] | None = None,
-) -> Elaboratable:
+) -> Any:
     """What to add to ``m.submodules`` so that ``component`` is exported as ``<design>_<name>``.
 
-    ``key`` holds every parameter of the component: those with one ``name`` and equal keys are elaborated
+    ``key`` is hashable, and holds every parameter of the component: those with one ``name`` and equal keys are elaborated
     and written once, and then instantiated. ``domains`` are the clock domains that it uses. Only the
     members of its signature can be reached from outside, and ``ResetInserter`` and ``EnableInserter`` do
     not reach in. Outside export this is the component itself.

@@ -85,7 +85,7 @@ def _selected(monitor: Monitor, name: str, index: Value, ports: Sequence[Any]) -
 
 
 def _check_replies(design: BusDesign, monitor: Monitor, one: Any, subordinates: Sequence[Any]) -> None:
-    """Follow one transfer: its manager gets what its subordinate said, or else ``err`` if that said nothing."""
+    """Follow one transfer: its manager gets what its subordinate said, or ``err`` if that said nothing."""
     m, done = monitor.m, Signal(name="picked")
     pick = named(m, "pick", monitor.free("choose") & taken(one) & ~done)
     m.d.sync += done.eq(done | pick)

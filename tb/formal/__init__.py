@@ -1,1 +1,1 @@
-"""Formal proofs of the exported Verilog: the properties of each protocol, and of the blocks that kinds share."""
+"""Formal proofs of the exported Verilog: the rules of each protocol, and the blocks that kinds share."""

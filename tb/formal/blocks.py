@@ -43,7 +43,7 @@ def arbiter_proof(policy: Policy, count: int, weights: Sequence[int] = ()) -> Pr
 
 
 def queue_proof(depth: int) -> Proof:
-    """A FIFO keeps order, loses nothing and holds exactly its depth. It treats all bits alike, so one stands in."""
+    """A FIFO keeps order, loses nothing and holds exactly its depth. One bit of data stands in for all."""
 
     def properties(monitor: Monitor) -> None:
         pins = monitor.pins

@@ -46,7 +46,7 @@ class Monitor:
                 setattr(self.ports[port.prefix], pin.name, whole[:width])
                 connections.append(("o" if pin.is_output else "i", name, whole))
         m.submodules.dut = Instance(subject.top, *connections)
-        self.pins = self.ports.get("")
+        self.pins: Any = self.ports.get("")
 
     def free(self, name: str, width: int = 1) -> Signal:
         """A value that the prover chooses anew in each cycle."""
