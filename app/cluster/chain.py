@@ -133,15 +133,11 @@ def _link(design: Any, stands_for: str, with_curve: bool) -> Linking:
 
     result = measure_link(design, stands_for)
     flits = -(-result.budget.payload // result.design.beat_bytes)
+    stream = {"pattern": "straight", "packet_flits": flits}
     traffics = (
-        Traffic(
-            pattern="straight",
-            load=round(share * full.accepted, 4) or 1e-4,
-            packet_flits=flits,
-            cycles=full.traffic["cycles"] // 2,
-        )
+        Traffic.parse(stream | {"load": load, "cycles": full.traffic["cycles"] // 2})
         for full in result.measurements * with_curve
-        for share in CURVE_LOADS
+        for load in _loads_below(full)
     )
     return Linking(result, [measure(result.design, traffic) for traffic in traffics])
 
@@ -149,11 +145,15 @@ def _link(design: Any, stands_for: str, with_curve: bool) -> Linking:
 def _switching(design: Design, carries_rings: bool, with_curve: bool) -> Switching:
     from ...tb.measure import measure
 
-    def at(pattern: Pattern, load: float) -> Measurement:
-        return measure(design, Traffic(pattern=pattern, load=load, cycles=_CYCLES))
+    def at(pattern: Pattern, load: float, **keys: str) -> Measurement:
+        return measure(design, Traffic.parse({"pattern": pattern, "load": load, "cycles": _CYCLES} | keys))
 
     # All-to-all and memory traffic mix their destinations; a ring is a permutation, sent without pause.
     uniform = at("uniform", 1)
-    ring = Traffic(pattern="neighbor", load=1, cycles=_CYCLES, process="periodic")
-    curve = [at("uniform", round(share * uniform.accepted, 4) or 1e-4) for share in CURVE_LOADS * with_curve]
-    return Switching(uniform, measure(design, ring) if carries_rings else None, curve)
+    ring = at("neighbor", 1, process="periodic") if carries_rings else None
+    curve = [at("uniform", load) for load in _loads_below(uniform) * with_curve]
+    return Switching(uniform, ring, curve)
+
+
+def _loads_below(saturated: Measurement) -> list[float]:
+    return [round(share * saturated.accepted, 4) or 1e-4 for share in CURVE_LOADS]

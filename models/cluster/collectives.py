@@ -231,7 +231,7 @@ def _in_switch(size: Values, group: Group, k: Constants) -> Iterator[Option]:
     )
     yield Option("nvls", "Simple", start + depth, up, out, time, True, group.has_nvls)
 
-    up = np.minimum(up, 2 * size * (group.local > 1) / group.up_ring)
+    up = np.minimum(up, size * bus_factor("all_reduce", group.local) / group.up_ring)
     out = size / group.out_ring
     time = start + _filled(network_hop, 1 + 4 * group.hop_ratio, np.maximum(up, out), k)
     yield Option("sharp", "Simple", start + network_hop, up, out, time, True, group.has_sharp)

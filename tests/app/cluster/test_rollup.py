@@ -61,9 +61,13 @@ def test_too_few_credits_slow_the_step_and_are_blamed(healthy):
 
 
 def test_credits_past_the_bandwidth_delay_product_change_nothing(healthy):
-    assert summarise("dgx-h100", ["scale_up.link.credits=1024"])["step_time_s"] == pytest.approx(
-        healthy.step_time_s, rel=0.01
-    )
+    deep = run("dgx-h100", overrides=["scale_up.link.credits=1024"], output=None)
+    assert deep.chain.links["scale_up"].result.design.credits == 1024
+    assert deep.step_time_s == pytest.approx(healthy.step_time_s, rel=0.01)
+
+
+def test_a_sweeps_row_agrees_with_the_run(healthy):
+    assert summarise("dgx-h100")["step_time_s"] == pytest.approx(healthy.step_time_s, rel=0.001)
 
 
 @pytest.mark.parametrize("ranks", [8, 128])

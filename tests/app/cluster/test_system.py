@@ -1,3 +1,5 @@
+import json
+import random
 from pathlib import Path
 
 import pytest
@@ -94,6 +96,55 @@ def test_a_prediction_outside_the_validated_range_says_so():
     assert "torus2d" in train("dgx-h100", overrides=["network.topology=torus2d"]).warnings[0]
     assert "2,160" in collective("llama-405b", "all_reduce", 1024).warnings[0]
     assert serve("dgx-h100", overrides=["serving.request_rate=1e6"]).tail is None
+
+
+ODD_VALUES = {
+    "model": ["gpt2-124m", "mixtral-8x7b", "gpt-oss-120b"],
+    "cluster.node": ["dgx-1", "gh200", "nvl72", "ualink-pod", "pcie-h100", "dgx-h100-nvl256"],
+    "cluster.nodes": [1, 2, 3, 7, 27, 96],
+    "cluster.gpus_per_node": [1, 2, 3],
+    "cluster.library": ["mpi", "pccl", "hiccl"],
+    "scale_up.domain_gpus": [8, 24],
+    "scale_up.bandwidth": ["1 MB/s", "1000 TB/s"],
+    "scale_up.peer_to_peer": [False],
+    "scale_out.kind": ["tcp", "ib_ndr_sharp", "roce"],
+    "scale_out.nics_per_node": [1, 3, 32],
+    "network.topology": ["dragonfly", "dragonfly_plus", "torus2d", "torus3d", "ring"],
+    "network.radix": [4, 5, 7, 1024],
+    "network.tiers": [1, 3, 5],
+    "network.oversubscription": [1.5, 64],
+    "network.routing": ["ecmp"],
+    "network.placement": ["scattered"],
+    "network.failed_links": [1, 1_000_000],
+    "network.slow_links": [1, 1_000_000],
+    "training.global_batch": [1, 21, 3024],
+    "training.seq": [1, 999],
+    "training.compression": ["fp8", "powersgd"],
+    "training.zero": ["zero3"],
+    "training.pp": [1, 3],
+    "serving.pp": [2, 7],
+    "serving.offload": ["cxl"],
+    "serving.output_tokens": [1],
+    "prices.gpu_usd": [0],
+}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(2, 20))]
+)
+def test_any_system_gets_finite_answers_or_a_clear_error(seed):
+    chance, answered = random.Random(seed), 0
+    for _ in range(15):
+        changes = {"model": "gpt2-124m", "cluster.nodes": 4, "training.global_batch": 96}
+        changes |= {key: chance.choice(ODD_VALUES[key]) for key in chance.sample(list(ODD_VALUES), 6)}
+        print(changes)
+        for ask in (train, serve, lambda system, **keys: collective(system, "alltoall", "1 GiB", **keys)):
+            try:
+                answered += bool(json.dumps(ask({}, overrides=changes).to_json(), allow_nan=False))
+            except InputError as error:
+                assert error.key
+    assert answered > 10
 
 
 def test_the_claims_page_is_current():
