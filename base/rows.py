@@ -12,6 +12,8 @@ Columns = Mapping[str, Sequence[str]]
 """Each column that is wanted, with the headings that it may have."""
 
 _TITLE_LINES = 50
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$|###+$)")
+"""A spreadsheet's ``#VALUE!`` or ``####`` is a cell that went wrong, and no comment."""
 
 
 def rows(
@@ -23,7 +25,7 @@ def rows(
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            if not any(map(str.strip, cells)) or cells[0].startswith("#"):
+            if not any(map(str.strip, cells)) or _COMMENT.match(cells[0]):
                 continue
             line = heading_line + reader.line_num
             row = dict.fromkeys((*required, *optional), "")

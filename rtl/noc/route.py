@@ -30,7 +30,8 @@ def route(m: Module, config: RouterConfig, identity: Any, arrival: Side, channel
         if option in analyse(routing).turns[arrival]
     }
 
-    bits: list[Value] = [Const(0)] * (config.output_channels - 1) + [here.as_value() == dest.as_value()]
+    bits: list[Value] = [Const(0)] * config.output_channels
+    bits[-1] = here.as_value() == dest.as_value()
     for side in dict.fromkeys(option.side for option in options):
         classes = {option.channels: allowed for option, allowed in options.items() if option.side is side}
         channels = [any_of(classes[c] for c in classes if n in c) for n in range(config.virtual_channels)]

@@ -1,6 +1,6 @@
 """One router of a network as a top module, for synthesis and for the compiled driver."""
 
-from amaranth import ClockDomain, Elaboratable, Module, Signal, Value
+from amaranth import ClockDomain, ClockSignal, Elaboratable, Module, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 
 from ...rtl.common.axis import axis_ports
@@ -33,12 +33,12 @@ class _Shell(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.domains.sync = domain = ClockDomain()
+        m.domains.sync = ClockDomain()
         m.submodules.router = own_module(platform, self.router, "router", key=())
         # In a module of its own, since Amaranth takes a register that gates its own clock for a loop.
         edges = _EdgeCount()
         m.submodules.edges = own_module(platform, edges, "edge_count", key=())
-        m.d.comb += [domain.clk.eq(self.tick ^ edges.is_odd), domain.rst.eq(self.reset)]
+        m.d.comb += [ClockSignal().eq(self.tick ^ edges.is_odd), ResetSignal().eq(self.reset)]
         return m
 
 
