@@ -11,6 +11,7 @@ from ...rtl.axi.design import AxiDesign
 from ...rtl.axi.ports import PortMap
 from ..harness import Bench, Fabric, Harness, View
 from .external import wrapped
+from .proofs import proofs
 from .protocol import PAGE
 
 _MOST_PAGES = 1 << 28
@@ -108,4 +109,5 @@ HARNESS = Harness(
     benches=lambda design: [axi_bench({} if design.external else promises_of(design))],
     fabric=axi_fabric,
     verilog=_verilog,
+    proofs=proofs,
 )

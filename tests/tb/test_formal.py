@@ -10,7 +10,7 @@ from busloom.tb.formal.prover import run_proof
 from busloom.tb.harness import harness_of
 from support import planted
 
-BUS, FIFO, VOQ = map(load_design, ["bus_soc", "crossbar_8x8", "crossbar_8x8_voq"])
+BUS, FIFO, VOQ, AXI = map(load_design, ["bus_soc", "crossbar_8x8", "crossbar_8x8_voq", "axi_4x4"])
 
 
 def named(design, name):
@@ -26,6 +26,7 @@ PROOFS = {
     "bus": named(BUS, "miniature_2x2"),
     "fifo_switch": named(FIFO, "miniature_2x2"),
     "voq_switch": named(VOQ, "miniature_2x2"),
+    "axi": named(AXI, "miniature_1x2"),
 }
 
 
@@ -51,6 +52,12 @@ def test_proved_for_all_time(name, tmp_path):
         ),
         ("fifo_switch", r"mid_packet <= ~buffer_i_last", "mid_packet <= 1'b0", "never_mixes"),
         ("voq_switch", r"free_slots <= 2'd3", "free_slots <= 2'd0", "silence"),
+        (
+            "axi",
+            r"assign order_clear = [^;]*",
+            "assign order_clear = 1'b1",
+            "is_the_right_response|has_the_right",
+        ),
     ],
     ids=list(PROOFS),
 )
