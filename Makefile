@@ -65,4 +65,6 @@ clean: ## Remove what these targets wrote here. The cache stays; `busloom doctor
 
 .venv/dev.stamp: pyproject.toml constraints.txt .venv/python.stamp
 	$(INSTALL) -e '.[dev]'
+	@rm -rf .venv/typed && mkdir -p .venv/typed/busloom && cd .venv/typed/busloom \
+		&& ln -s $(addprefix ../../../,busloom/__init__.py app base eda models rtl tb) .
 	@touch $@ .venv/run.stamp

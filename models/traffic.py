@@ -68,21 +68,21 @@ class Traffic(Schema):
     """With ``directed``: the only sources that send, each with its destination."""
     load: float = Field(gt=0, le=1)
     """Flits that each source offers in a cycle."""
-    packet_flits: int = Field(4, ge=1, le=MAX_FLITS)
-    packet_mix: Annotated[tuple[_Size, ...], BeforeValidator(_read_mix)] = Field((), max_length=256)
+    packet_flits: int = Field(default=4, ge=1, le=MAX_FLITS)
+    packet_mix: Annotated[tuple[_Size, ...], BeforeValidator(_read_mix)] = Field(default=(), max_length=256)
     """Sizes, each with its share of the packets, in place of ``packet_flits``; that becomes the longest."""
     process: Literal["bernoulli", "periodic", "bursty"] = "bernoulli"
     """When packets are created: by one trial in each cycle, evenly spaced, or back to back between pauses."""
-    burst_packets: float = Field(8, ge=1, le=10**6)
+    burst_packets: float = Field(default=8, ge=1, le=10**6)
     """With ``bursty``: the mean packets in a burst. Bursts and pauses have geometric lengths."""
     access: Literal["read", "write"] = "read"
     """What a packet is on a memory-mapped fabric: one burst of this kind."""
-    sink_ready: float = Field(1.0, gt=0, le=1)
+    sink_ready: float = Field(default=1.0, gt=0, le=1)
     """The share of cycles, drawn at random, in which a sink takes a flit."""
-    cycles: int = Field(20_000, ge=100, le=MAX_CYCLES)
+    cycles: int = Field(default=20_000, ge=100, le=MAX_CYCLES)
     """Measured, after the warm-up."""
-    warmup: int = Field(2_000, ge=0, le=MAX_CYCLES)
-    seed: int = Field(1, ge=0, lt=1 << 63)
+    warmup: int = Field(default=2_000, ge=0, le=MAX_CYCLES)
+    seed: int = Field(default=1, ge=0, lt=1 << 63)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -22,7 +22,7 @@ class BusDesign(Design):
     """Ports ``s00_wb`` and up."""
     subordinates: tuple[Window, ...] = Field(min_length=1, max_length=MAX_PORTS)
     """Ports ``m00_wb`` and up, each with its window of addresses."""
-    addr_width: int = Field(32, ge=1, le=64)
+    addr_width: int = Field(default=32, ge=1, le=64)
     """Bits of ``adr``, which is a byte address and passes unchanged."""
     data_width: Literal[8, 16, 32, 64, 128, 256, 512, 1024] = 32
     """Bits of ``dat_w`` and ``dat_r``."""
@@ -30,11 +30,11 @@ class BusDesign(Design):
     """How the next owner is chosen."""
     weights: tuple[int, ...] = ()
     """Each manager's share of turns, with the ``weighted`` arbiter."""
-    max_burst: int = Field(16, ge=1, le=65536)
+    max_burst: int = Field(default=16, ge=1, le=65536)
     """Transfers in one turn, after which the bus is offered to the others unless ``lock`` is high."""
-    max_open: int = Field(8, ge=1, le=256)
+    max_open: int = Field(default=8, ge=1, le=256)
     """Transfers that may await a reply. One a cycle takes 2 more than the subordinate's latency."""
-    timeout: int | None = Field(None, ge=2, le=1 << 32)
+    timeout: int | None = Field(default=None, ge=2, le=1 << 32)
     """Cycles that a subordinate may go without taking or answering a transfer, before ``err`` is given."""
 
     @model_validator(mode="after")

@@ -35,10 +35,10 @@ def own_module(
 ) -> Any:
     """What to add to ``m.submodules`` so that ``component`` is exported as ``<design>_<name>``.
 
-    ``key`` is hashable, and holds every parameter of the component: those with one ``name`` and equal keys are elaborated
-    and written once, and then instantiated. ``domains`` are the clock domains that it uses. Only the
-    members of its signature can be reached from outside, and ``ResetInserter`` and ``EnableInserter`` do
-    not reach in. Outside export this is the component itself.
+    ``key`` is hashable, and holds every parameter of the component: those with one ``name`` and equal keys
+    are elaborated and written once, and then instantiated. ``domains`` are the clock domains that it uses.
+    Only the members of its signature can be reached from outside, and ``ResetInserter`` and
+    ``EnableInserter`` do not reach in. Outside export this is the component itself.
     """
     if isinstance(platform, ModuleLibrary):
         return platform.instantiate(ModuleRequest(component, name, key, domains, attributes or {}))

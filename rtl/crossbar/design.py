@@ -24,17 +24,17 @@ class CrossbarDesign(Design):
     """Ports ``s00_axis`` and up."""
     outputs: int = Field(ge=1, le=128)
     """Ports ``m00_axis`` and up."""
-    data_width: int = Field(32, ge=8, le=4096, multiple_of=8)
+    data_width: int = Field(default=32, ge=8, le=4096, multiple_of=8)
     """Bits of ``tdata``."""
     keep: bool = False
     """Whether the ports have ``tkeep``."""
-    user_width: int = Field(0, ge=0, le=1024)
+    user_width: int = Field(default=0, ge=0, le=1024)
     """Bits of ``tuser``."""
     queues: Literal["fifo", "voq"] = "fifo"
     """One queue for each input, or one for each pair of input and output, matched by iSLIP."""
-    queue_depth: int = Field(32, ge=2, le=4096)
+    queue_depth: int = Field(default=32, ge=2, le=4096)
     """Flits in each queue."""
-    iterations: int = Field(2, ge=1, le=8)
+    iterations: int = Field(default=2, ge=1, le=8)
     """Rounds of iSLIP in each cycle, with ``voq``. More find larger matches, and lower the clock."""
     arbiter: Policy = "round_robin"
     """How each output chooses among the inputs, with ``fifo``."""
