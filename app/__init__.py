@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from .checkup import doctor
     from .cluster.claims import claims
     from .cluster.health import check
-    from .cluster.questions import collective, plan, serve, train
+    from .cluster.questions import collective, libraries, plan, serve, train
     from .cluster.tables import fit, predict
     from .encoding import encode
     from .eyes import eye
@@ -34,6 +34,7 @@ _MODULES = {
     "eye": "eyes",
     "fit": "cluster.tables",
     "gen": "generate",
+    "libraries": "cluster.questions",
     "load_system": "system",
     "measure": "measuring",
     "path": "noc",
@@ -60,6 +61,7 @@ __all__ = [
     "eye",
     "fit",
     "gen",
+    "libraries",
     "load_system",
     "measure",
     "path",
