@@ -5,7 +5,7 @@ SIM ?= verilator
 SEED ?= 1
 
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .DEFAULT_GOAL := help
 .PHONY: help demo test sim verilog lint prove soak bench clean
@@ -61,6 +61,7 @@ clean: ## Remove what these targets wrote here. The cache stays; `busloom doctor
 
 .venv/run.stamp: pyproject.toml constraints.txt .venv/python.stamp
 	$(INSTALL) -e .
+	@$(BIN)/python -m compileall -q app base eda models rtl tb
 	@touch $@
 
 .venv/dev.stamp: pyproject.toml constraints.txt .venv/python.stamp
