@@ -29,9 +29,10 @@ class Installed:
     version: str
 
 
+# `verilator` is a Perl script around `verilator_bin`, which serves on a machine without Perl.
 VERILATOR = Tool(
-    "verilator", "simulation and measurement", ("verilator",), "--version", "5.036", "verilator>=5.036,<6",
-    "https://verilator.org/guide/latest/install.html",
+    "verilator", "simulation and measurement", ("verilator", "verilator_bin"), "--version", "5.036",
+    "verilator>=5.036,<6", "https://verilator.org/guide/latest/install.html",
 )  # fmt: skip
 ICARUS = Tool(
     "icarus", "simulation with --simulator icarus", ("iverilog",), "-V", "12.0", "iverilog>=12",

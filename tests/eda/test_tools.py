@@ -62,3 +62,12 @@ def test_half_an_install_is_never_used(downloads, monkeypatch):
             tools.require(tools.VERILATOR)
     assert tools.find(tools.VERILATOR) is None
     assert tools.require(tools.VERILATOR).version == "5.050"
+
+
+def test_verilator_runs_on_a_machine_without_perl(downloads, tmp_path):
+    put_verilator(tmp_path / "bin", "5.040")
+    (tmp_path / "bin" / "verilator").rename(tmp_path / "bin" / "verilator_bin")
+    (tmp_path / "bin" / "verilator").write_text("#!/usr/bin/env perl\n")
+    (tmp_path / "bin" / "verilator").chmod(0o755)
+    assert tools.require(tools.VERILATOR).path.name == "verilator_bin"
+    assert downloads == []
