@@ -25,6 +25,8 @@ __all__ = ["LinkResult", "LinkTable", "compare_links", "measure_link", "price_li
 Files = Iterable[str | os.PathLike[str]]
 RAREST_SIMULATED_ERRORS = 1e-6
 """Below this bit error rate a simulation meets too few errors, and the twin gives the cost of replays."""
+_LEAST_SIMULATED_SHARE = 0.01
+"""Where replays leave less than this, a simulation would deliver too few packets to measure."""
 _AMPLE_CREDITS = 64
 
 
@@ -146,7 +148,7 @@ def measure_link(
     twin = Twin(shape_of(sized), payload)
     shares, measurements = twin.shares(bit_error_rate), ()
     rare = 0 < bit_error_rate < RAREST_SIMULATED_ERRORS
-    if simulate and real.header_bytes:
+    if simulate and real.header_bytes and shares.replays > _LEAST_SIMULATED_SHARE:
         measured = goodput(sized, payload, None if rare else faults)
         shares = replace(measured.shares, replays=shares.replays) if rare else measured.shares
         measurements = (measured.measurement,)

@@ -29,7 +29,9 @@ DESIGNS = {
 def fpga(options: argparse.Namespace) -> None:
     rows = []
     for title, design in DESIGNS.items():
-        made = synth(design, "ecp5", clock=options.seeds > 0, seeds=max(1, options.seeds))
+        made = synth(design, "ecp5", clock=False)
+        if options.seeds and made.luts <= options.route_up_to:
+            made = synth(design, "ecp5", clock=True, seeds=options.seeds)
         rows.append((title, made.luts, made.ffs, made.area.block_rams, made.fmax_mhz))
     if options.peer:
         peer = area(Rtl(options.peer, options.peer_top), FAMILIES["ecp5"])
@@ -82,6 +84,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1, help="of place and route; 0 for area alone")
     parser.add_argument(
         "--peer", type=Path, action="append", metavar="FILE", help="a peer's Verilog; may repeat"
+    )
+    parser.add_argument(
+        "--route-up-to", type=int, default=5000, metavar="LUTS", help="larger ones get no clock"
     )
     parser.add_argument("--peer-top", default="eth_phy_10g", metavar="MODULE", help="the peer's top module")
     options = parser.parse_args()

@@ -45,7 +45,7 @@ def eye(
     symbols: Annotated[int, typer.Option(help="To send on each lane.")] = 400_000,
     seed: Annotated[int, typer.Option(help="Of the noise and the jitter.")] = 1,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the picture.")] = Path(
-        "busloom-out/eye"
+        "build/eye"
     ),
     overrides: Set = None,
     as_json: Json = False,

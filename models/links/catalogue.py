@@ -44,7 +44,7 @@ class Published(Schema):
 class Link(Schema):
     """One kind of link. Rates are for one direction; ratios are [what is left, what there was]."""
 
-    name: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$", max_length=64)
+    name: str
     title: str = ""
     aliases: tuple[str, ...] = ()
     lane_rate: GBPerSecond = Field(gt=0)
@@ -80,6 +80,10 @@ class Link(Schema):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", self.name):
+            raise InputError(
+                "use up to 64 letters, digits, dots and dashes; a title may be any text", key="name"
+            )
         for key in ("code_ratio", "fec_ratio", "flit_ratio"):
             left, was = getattr(self, key)
             if left > was:

@@ -49,5 +49,4 @@ def lookup(table: Sequence[int], width: int, index: Value) -> Value:
 def _parity(bits: Value, mask: int) -> Value:
     if mask == 0:
         return Const(0, 1)
-    low, high = (mask & -mask).bit_length() - 1, mask.bit_length()
-    return bits[low] if high == low + 1 else (bits & Const(mask, len(bits))).xor()
+    return bits[mask.bit_length() - 1] if mask.bit_count() == 1 else (bits & Const(mask, len(bits))).xor()

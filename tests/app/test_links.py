@@ -117,11 +117,10 @@ def test_eye_refuses(keys, message):
 def test_dfe_bursts_meet_the_precoder_the_fec_and_replay():
     """A postcursor nearly as large as the main one makes long bursts, which precoding cuts to two errors."""
     design = LinkDesign(name="bursts", code="flit", modulation="pam4")
-    channel = {"loss_db": 0, "ffe": [1, 0.95], "dfe_taps": 1, "snr_db": 24.5, "symbols": 20_000_000}
+    channel = {"loss_db": 0, "ffe": [1, 0.95], "dfe_taps": 1, "snr_db": 24, "symbols": 6_000_000}
     plain, precoded = (eye(design.replace(precoding=precoding), **channel) for precoding in (False, True))
-    assert plain.errors.longest_burst > 16 and plain.rtl["naks"] > 20
-    assert precoded.rtl["flit_errors"] < plain.rtl["flit_errors"]
-    assert (
-        min(plain.rtl["frames_received"], precoded.rtl["frames_received"], precoded.rtl["fec_corrections"])
-        > 500
-    )
+    assert precoded.errors.bit_errors < 0.6 * plain.errors.bit_errors
+    for result in (plain, precoded):
+        assert result.errors.longest_burst > 16
+        assert result.rtl["fec_corrections"] > 5 * result.rtl["flit_errors"] > 0
+        assert result.rtl["naks"] > 20 and result.rtl["frames_received"] > 3000
