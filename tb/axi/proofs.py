@@ -1,12 +1,14 @@
-"""What is proved of an AXI4 crossbar. Adapters are left out."""
+"""What is proved of an AXI4 crossbar. Of the adapters, only the register slices."""
 
 from functools import partial
 
 from amaranth import Cat, Value
 
 from ...rtl.axi.design import AxiDesign
+from ...rtl.axi.slices import SkidBuffer, Stage
 from ...rtl.common.select import named
 from ..formal.axi import DECERR, AxiRules
+from ..formal.blocks import passage_proof
 from ..formal.monitor import Monitor, implies
 from ..formal.order import check_soon
 from ..harness import Proof
@@ -20,7 +22,7 @@ _QUIET_CYCLES = 6
 def proofs(design: AxiDesign) -> list[Proof]:
     if design.external:
         return []
-    found: list[Proof] = []
+    found = [passage_proof("stage", lambda: Stage(1), 1), passage_proof("slice", lambda: SkidBuffer(1), 2)]
     for managers, subordinates in SMALL:
         kept = design.model_dump(
             include={"name", "target", "optimize", "arbiter", "max_open", "max_targets", "id_buckets"}

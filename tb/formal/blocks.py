@@ -1,6 +1,6 @@
 """Proofs of the blocks that several kinds of design are built from, at the sizes that a design gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from amaranth import Cat
 from amaranth.lib import wiring
@@ -42,17 +42,21 @@ def arbiter_proof(policy: Policy, count: int, weights: Sequence[int] = ()) -> Pr
     return Proof("arbiter", properties, lambda: alone(make_arbiter(policy, count, weights)))
 
 
-def queue_proof(depth: int) -> Proof:
-    """A FIFO keeps order, loses nothing and holds exactly its depth. One bit of data stands in for all."""
+def passage_proof(name: str, make: Callable[[], wiring.Component], capacity: int) -> Proof:
+    """A block between the one-bit streams ``i`` and ``o`` keeps order, and holds up to ``capacity`` items."""
 
     def properties(monitor: Monitor) -> None:
         pins = monitor.pins
         sender_rules(monitor, monitor.check, "o", pins.o_valid, pins.o_ready, pins.o_payload)
         push, pop = pins.i_valid & pins.i_ready, pins.o_valid & pins.o_ready
         held = check_order(
-            monitor, "item", depth, push=push, sent=pins.i_payload, pop=pop, got=pins.o_payload
+            monitor, "item", capacity, push=push, sent=pins.i_payload, pop=pop, got=pins.o_payload
         )
         monitor.check("offers_what_it_holds", pins.o_valid == held[0])
-        monitor.check("takes_until_full", pins.i_ready == ~held[-1])
+        monitor.check("takes_until_full", pins.i_ready | held[-1])
 
-    return Proof("queue", properties, lambda: alone(Fifo(1, depth)))
+    return Proof(name, properties, lambda: alone(make()))
+
+
+def queue_proof(depth: int) -> Proof:
+    return passage_proof("queue", lambda: Fifo(1, depth), depth)

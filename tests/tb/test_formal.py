@@ -27,10 +27,11 @@ PROOFS = {
     "fifo_switch": named(FIFO, "miniature_2x2"),
     "voq_switch": named(VOQ, "miniature_2x2"),
     "axi": named(AXI, "miniature_1x2"),
+    "slice": named(AXI, "slice"),
 }
 
 
-@pytest.mark.parametrize("name", ["round_robin", "fixed_priority", "weighted", "qos", "queue"])
+@pytest.mark.parametrize("name", ["round_robin", "fixed_priority", "weighted", "qos", "queue", "slice"])
 def test_proved_for_all_time(name, tmp_path):
     finding = run_proof(BUS, PROOFS[name], tmp_path, seconds=600)
     assert (finding.status, finding.failure) == ("proved", "")
@@ -58,6 +59,7 @@ def test_proved_for_all_time(name, tmp_path):
             "assign order_clear = 1'b1",
             "is_the_right_response|has_the_right",
         ),
+        ("slice", r"if \(spare_free\) spare <=", "spare <=", "item_intact"),
     ],
     ids=list(PROOFS),
 )

@@ -1,0 +1,29 @@
+"""Reset alone starts each block: it does not lean on power-up values, which an ASIC lacks."""
+
+import random
+import re
+from dataclasses import replace
+
+import pytest
+from busloom.rtl import load_design
+from support import failures
+
+SEED = 11
+SLOW = ["crossbar_8x8", "crossbar_8x8_voq", "axi_4x4", "axi_soc", "mesh_4x4", "serdes_x4", "link_x1"]
+
+
+@pytest.mark.parametrize("name", ["bus_soc", *(pytest.param(name, marks=pytest.mark.soak) for name in SLOW)])
+def test_registers_and_memories_may_start_at_any_value(name, tmp_path):
+    print(f"seed {SEED}")
+    rng = random.Random(SEED)
+
+    def scrambled(verilog):
+        text = verilog.path.read_text()
+        written = "|".join(re.findall(r"(\w+)\[[^\n]*\](?:\[[\d:]+\])? <=", text))
+        start = rf"(\breg +(?:\[[\d:]+\] )?\w+ =\s+|\b(?:{written})\[\w+_row\] =\s+)(\d+)'[bdh]\w+"
+        text, count = re.subn(start, lambda m: f"{m[1]}{m[2]}'h{rng.getrandbits(int(m[2])):x}", text)
+        assert count > 10
+        (tmp_path / verilog.path.name).write_text(text)
+        return replace(verilog, files=[tmp_path / verilog.path.name])
+
+    assert failures(load_design(name), tmp_path, simulator="icarus", alter=scrambled) == []
