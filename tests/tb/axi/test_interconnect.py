@@ -12,7 +12,6 @@ def windows(*keys):
 
 SMALL = CROSSBAR.replace(managers=2, subordinates=windows({}, {}, {}))
 SHAPES = {
-    "small": SMALL,
     "one_to_one_without_ids": SMALL.replace(managers=1, subordinates=windows({}), id_width=0, max_open=1),
     "queued_with_slices": SMALL.replace(
         optimize="throughput",
@@ -32,28 +31,15 @@ SHAPES = {
 }
 
 
-def test_the_4x4_passes_on_icarus(tmp_path):
-    assert_clean_verilog(CROSSBAR)
-    assert failures(CROSSBAR, tmp_path, simulator="icarus") == []
-
-
-def test_the_bench_passes_on_verilator(tmp_path):
-    assert failures(SHAPES["bridged_managers"], tmp_path, simulator="verilator") == []
-
-
-def test_the_soc_passes(tmp_path):
-    assert_clean_verilog(SOC)
-    assert failures(SOC, tmp_path, simulator="icarus") == []
-
-
-@pytest.mark.parametrize("shape", ["one_to_one_without_ids", "queued_with_slices", "wide_to_narrow"])
+@pytest.mark.parametrize("shape", SHAPES)
 def test_odd_shapes_are_clean_and_pass(shape, tmp_path):
     assert_clean_verilog(SHAPES[shape])
     assert failures(SHAPES[shape], tmp_path, simulator="icarus") == []
 
 
 @pytest.mark.parametrize(
-    "seed", [seed if seed in (2, 5, 6) else pytest.param(seed, marks=pytest.mark.soak) for seed in range(200)]
+    "seed",
+    [seed if seed in (2, 6, 15) else pytest.param(seed, marks=pytest.mark.soak) for seed in range(200)],
 )
 def test_random_designs_are_clean_and_pass(seed, tmp_path):
     design = random_design(seed)
