@@ -1,18 +1,20 @@
-"""Reset alone starts each block: it does not lean on power-up values, which an ASIC lacks."""
+"""The benches again, on what becomes of the Verilog: gates, and registers with no power-up value."""
 
 import random
 import re
 from dataclasses import replace
 
 import pytest
+from busloom.eda import process, tools
 from busloom.rtl import load_design
 from support import failures
 
 SEED = 11
 SLOW = ["crossbar_8x8", "crossbar_8x8_voq", "axi_4x4", "axi_soc", "mesh_4x4", "serdes_x4", "link_x1"]
+DESIGNS = ["bus_soc", *(pytest.param(name, marks=pytest.mark.soak) for name in SLOW)]
 
 
-@pytest.mark.parametrize("name", ["bus_soc", *(pytest.param(name, marks=pytest.mark.soak) for name in SLOW)])
+@pytest.mark.parametrize("name", DESIGNS)
 def test_registers_and_memories_may_start_at_any_value(name, tmp_path):
     print(f"seed {SEED}")
     rng = random.Random(SEED)
@@ -27,3 +29,14 @@ def test_registers_and_memories_may_start_at_any_value(name, tmp_path):
         return replace(verilog, files=[tmp_path / verilog.path.name])
 
     assert failures(load_design(name), tmp_path, simulator="icarus", alter=scrambled) == []
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_the_synthesised_netlist_passes_the_bench(name, tmp_path):
+    def synthesised(verilog):
+        script = f"synth -top {verilog.top} -run :fine; techmap; opt -fast; abc; opt -fast -purge; write_verilog -noattr"
+        command = [tools.require(tools.YOSYS).path, "-q", "-p", f"{script} gates.v", verilog.path]
+        process.run(command, cwd=tmp_path)
+        return replace(verilog, files=[tmp_path / "gates.v"])
+
+    assert failures(load_design(name), tmp_path, simulator="icarus", alter=synthesised) == []
