@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..base.errors import InputError
+from ..base.files import user_path
+from ..base.outputs import check_free, publish
 from ..base.parallel import map_on_cores
 from ..base.sources import Overrides, Source
 from ..models import schedules
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from .noc import Bounds
 
 MAX_LOADS = 1000
+
+_OWNER, _FILES = "busloom-measure", ("points.csv", "latency.png", "links.csv", "links.png")
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,10 @@ def measure(
             f"it is traffic of its own, and so is the {chosen[0]}; give one of them", key=chosen[1]
         )
 
+    folder = None if output is None else user_path(output).absolute()
+    if folder:
+        check_free(folder, _OWNER, _FILES)
+
     if trace is not None or collective is not None:
         fabric = harness_of(checked).fabric(checked, base)
         if collective is not None:
@@ -90,7 +98,7 @@ def measure(
             )
         else:
             schedule = schedules.read_trace(
-                Path(trace or "").expanduser(), fabric.grid, fabric.destinations, base.packet_flits
+                user_path(trace or ""), fabric.grid, fabric.destinations, base.packet_flits
             )
         point = harness.measure_schedule(checked, schedule, base)
         curve = Curve([point], completion_cycles=point.cycles)
@@ -99,11 +107,11 @@ def measure(
         found = find_saturation(checked, base, latency_limit) if searches or not traffics else None
         points = map_on_cores(lambda each: harness.measure(checked, each), traffics)
         curve = Curve(points or (found.points if found else []), found, _bounds(checked, base))
-    if output is None:
+    if folder is None:
         return curve
     from .curves import write_files
 
-    return replace(curve, files=write_files(checked, curve, Path(output).expanduser().absolute()))
+    return replace(curve, files=publish(folder, _OWNER, lambda into: write_files(checked, curve, into)))
 
 
 def _loads(load: float | str | Iterable[float | str]) -> list[Any]:

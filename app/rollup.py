@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
-from ..base.files import write_whole
+from ..base.files import user_path, write_whole
 from ..base.sources import Overrides, Source
 from ..models.cluster import planner
 from ..models.cluster.estimate import Workload
@@ -91,8 +91,8 @@ def summarise(system: SystemSource, overrides: Overrides = ()) -> dict[str, floa
 
 
 def _report_path(folder: Path, name: str) -> Path:
-    stem = re.sub(r"[^\w-]+", "-", name, flags=re.ASCII).strip("-") or "system"
-    path = folder.expanduser().absolute() / f"{stem}.html"
+    stem = re.sub(r"[^\w-]+", "-", name, flags=re.ASCII).strip("-")[:100] or "system"
+    path = user_path(folder).absolute() / f"{stem}.html"
     try:
         with path.open("rb") as file:
             foreign = _OURS not in file.read(1000)

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from ..base import progress
 from ..base.errors import InputError, suggest
-from ..base.files import write_whole
+from ..base.files import user_path, write_whole
 from ..base.parallel import map_on_cores
 from ..base.schema import normal_key
 from ..base.sources import Overrides, Source
@@ -71,7 +71,9 @@ def sim(
     The name of a kind stands for its examples, and no design at all for every kind. ``simulator`` is
     ``verilator``, ``icarus`` or ``all``. With ``test``, only the tests whose names hold that text run.
     """
-    folder = Path(output).absolute()
+    folder = user_path(output).absolute()
+    if not 0 <= seed < 1 << 63:
+        raise InputError("must be from 0 to 2^63 - 1; use one such as 7", key="--seed")
     simulators = [name for name in SIMULATORS if normal_key(simulator) in (name, "all")]
     if not simulators:
         mend = suggest(simulator, [*SIMULATORS, "all"])
@@ -82,9 +84,8 @@ def sim(
         for name in simulators
         for bench in harness_of(each.design).benches(each.design)
     ]
-    write_whole(
-        folder / "junit.xml", _junit([], {})
-    )  # or a run that breaks would leave the last one's passes
+    # Or a run that breaks would leave the last one's passes.
+    write_whole(folder / "junit.xml", _junit([], {}))
 
     finished: list[_Run] = []
     with progress.task("Benches", len(runs)) as advance:

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ..base.errors import InputError
+from ..base.files import user_path
 from ..base.schema import Bytes, GBPerSecond, Hertz, Schema, normal_key
 from ..base.sources import Overrides, Source, locate, override, read_table
 from ..models.cluster import catalogue
@@ -254,6 +255,8 @@ def load_system(source: SystemSource, overrides: Overrides = ()) -> System:
     else:
         path = locate(source)
         table, file = read_table(path), source
+        if not table and not overrides:
+            raise InputError("it holds no keys; start from `busloom examples dgx-h100`", file=file)
         if "name" not in map(normal_key, table):
             table["name"] = path.stem
         _anchor_paths(table, path.parent)
@@ -296,7 +299,7 @@ def _from_catalogue(entries: catalogue.Catalogue[Any], given: Any) -> Any:
         return table
     name = str(table.pop("preset"))
     entry = entries.find(name) or (
-        read_config(Path(name).expanduser()) if entries is MODELS and _is_path(name) else entries[name]
+        read_config(user_path(name)) if entries is MODELS and _is_path(name) else entries[name]
     )
     return entry.model_dump(exclude_unset=True) | table
 
@@ -324,7 +327,7 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
         parent, key = _slot(table, *dotted.split(".")) or ({}, "")
         name = parent.get(key)
         if isinstance(name, str) and (dotted == "cluster.calibration" or _is_path(name)):
-            parent[key] = str(folder.absolute() / Path(name).expanduser())
+            parent[key] = str(folder.absolute() / user_path(name))
 
 
 def _make_room(table: dict[str, Any], change: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The failures that a user can meet, each with the exit status that the command line gives it."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -20,14 +21,20 @@ class InputError(BusloomError, ValueError):
     exit_status = 2
 
     def __init__(self, problem: str, *, key: str = "", file: object = "") -> None:
-        self.problem, self.key, self.file = problem, key, str(file)
-        super().__init__(": ".join(part for part in (self.file, key, problem) if part))
+        self.problem, self.key, self.file = _shortened(problem), key, str(file)
+        super().__init__(": ".join(part for part in (self.file, _shortened(key), self.problem) if part))
 
 
 class ToolError(BusloomError):
     """An outside tool is missing or broke."""
 
     exit_status = 3
+
+
+def _shortened(text: str) -> str:
+    """A huge value that is quoted must not bury the mend."""
+    text = re.sub(r"\S{300,}", lambda word: f"{word[0][:40]}...{word[0][-20:]}", text)
+    return re.sub(r"(?m)^(.{900}).{100,}(.{300})$", r"\1 ... \2", text)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,15 +1,20 @@
 """Reading users' files however they were saved, and writing ours whole or not at all."""
 
 import codecs
+import errno
 import os
 import secrets
 import tomllib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .errors import InputError
 
 MAX_TOML_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_INTEGER_BITS = 128
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -19,14 +24,22 @@ _MARKS = (
 )
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """``path`` with its ``~`` expanded. As in a shell, ``~name`` stays as it is if there is no such user."""
+    if "\0" in os.fspath(path):
+        raise InputError(f"{os.fspath(path)!r} cannot be the name of a file; remove the NUL character")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises
+
+
 def read_text(path: Path, *, max_bytes: int) -> str:
     """The text of ``path`` with Unix line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
     try:
         with path.open("rb") as file:
-            raw = file.read(max_bytes + 1)
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            raw = file.read(max_bytes + 1) if size <= max_bytes else b""
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", file=path) from None
-    if len(raw) > max_bytes:
+    if max(size, len(raw)) > max_bytes:
         raise InputError(f"larger than the limit of {max_bytes:,} bytes; is it the right file?", file=path)
     for encoding in _encodings(raw):
         try:
@@ -42,25 +55,64 @@ def read_toml(path: Path) -> dict[str, Any]:
     """The table in a TOML file."""
     text = read_text(path, max_bytes=MAX_TOML_BYTES).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         mend = 'write each line as key = value, with text in straight quotes: size = "16 MiB"'
         raise InputError(f"not valid TOML: {error}; {mend}", file=path) from None
+    check_bounded(table, file=path)
+    return table
+
+
+def check_bounded(value: object, key: str = "", *, file: object = "", depth: int = 0) -> None:
+    """Refuse what Python could not even print in a message: endless digits, or endless nesting."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"nested more than {MAX_DEPTH} deep; remove some brackets", key=key, file=file)
+    if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
+        raise InputError("the number is far too large; use a smaller one", key=key, file=file)
+    if isinstance(value, Mapping | list | tuple):
+        for step, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            check_bounded(item, f"{key}.{step}" if key else str(step), file=file, depth=depth + 1)
+
+
+def check_not_input(
+    output: str | os.PathLike[str] | None, inputs: Iterable[str | os.PathLike[str] | None], *, key: str
+) -> None:
+    """Refuse an ``output`` that is one of the ``inputs``, under any of its names."""
+    for each in filter(None, inputs):
+        with suppress(OSError):
+            if output and user_path(output).samefile(user_path(each)):
+                raise InputError("this is also an input; name another file", key=key, file=output)
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
-    """Write ``path`` so that a reader sees the old file or the new one, never a part."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    """Write ``path`` so that a reader sees the old file or the new one, never a part.
+
+    A device or a pipe, such as ``/dev/stdout``, is written to and never replaced.
+    """
+    raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    partial = path.parent / f".{path.name[:40]}.{secrets.token_hex(4)}.partial"
     try:
+        if path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))):
+            with path.open("ab") as stream:
+                stream.write(raw)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            partial.write_bytes(raw)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"cannot write it: {reason}; choose another folder", file=path) from None
+        raise unwritable(path, error) from None
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    if isinstance(error, IsADirectoryError):
+        return InputError("this is a folder; name a file in it", file=path)
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        return InputError("a file stands where a folder is needed; choose another folder", file=path)
+    mend = "free some space, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "choose"
+    return InputError(f"cannot write it: {error.strerror or error}; {mend} another folder", file=path)
 
 
 def _encodings(raw: bytes) -> list[str]:

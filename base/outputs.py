@@ -1,49 +1,99 @@
 """Writing a set of files into a user's folder without destroying any work of theirs."""
 
+import fcntl
 import hashlib
 import json
-from collections.abc import Mapping
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
-from .files import write_whole
+from .files import unwritable, write_whole
 
 FORMAT = 1
 
+_Hashes = Mapping[str, list[str]]
 
-def write_set(folder: Path, owner: str, files: Mapping[str, str], *, force: bool = False) -> None:
+
+def write_set(
+    folder: Path, owner: str, files: Mapping[str, str | bytes], *, force: bool | None = None
+) -> None:
     """Write ``files`` by name, and remove those of ``owner``'s last set that are not in this one.
 
     A hidden record holds the hash of each file written. If one in the way was not written here, or has been
-    changed since, nothing is written unless ``force``.
+    changed since, nothing is written unless ``force``, which is None for a command with no such option.
     """
-    record = folder / f".{owner}.busloom.json"
-    before = _recorded(record)
-    now = {name: [_digest(text.encode())] for name, text in files.items()}
-    ours = {name: [*before.get(name, ()), *now.get(name, ())] for name in before | now}
+    record = _record_path(folder, owner)
+    now = {name: [_digest(content)] for name, content in files.items()}
+    with locked(folder):
+        before = _recorded(record)
+        ours = {name: [*before.get(name, ()), *now.get(name, ())] for name in before | now}
+        if not force:
+            _refuse_foreign(folder, files, before, ours, can_force=force is not None)
+        _record(record, ours)  # both old and new, in case this run is cut short
+        for name, content in files.items():
+            write_whole(folder / name, content)
+        for name in before.keys() - now.keys():
+            if _matches(folder / name, ours[name]):
+                (folder / name).unlink()
+        _record(record, now)
 
-    def is_ours(name: str) -> bool:
-        try:
-            return _digest((folder / name).read_bytes()) in ours[name]
-        except OSError:
-            return False
 
-    for name in files:
-        if not force and (folder / name).exists() and not is_ours(name):
+def check_free(folder: Path, owner: str, names: Iterable[str]) -> None:
+    """Refuse now, rather than after hours of simulation, a set that could not be written."""
+    with locked(folder):
+        before = _recorded(_record_path(folder, owner))
+        _refuse_foreign(folder, names, before, before, can_force=False)
+        _record(_record_path(folder, owner), before)
+
+
+def publish(folder: Path, owner: str, draw: Callable[[Path], Sequence[Path]]) -> list[Path]:
+    """As ``write_set``, for the files that ``draw`` makes in a scratch folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = {file.name: file.read_bytes() for file in draw(Path(scratch))}
+    write_set(folder, owner, files)
+    return [folder / name for name in files]
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make ``folder``, and have it alone: another run, or another thread, waits."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise unwritable(folder, error) from None
+    try:
+        with suppress(OSError):  # some network file systems lock no folders
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _refuse_foreign(
+    folder: Path, names: Iterable[str], before: _Hashes, ours: _Hashes, *, can_force: bool
+) -> None:
+    for name in names:
+        if os.path.lexists(folder / name) and not _matches(folder / name, ours.get(name, [])):
             problem = (
                 "it has been changed since busloom wrote it" if name in before else "busloom did not write it"
             )
-            raise InputError(
-                f"{problem}; move it, choose another folder, or give --force", file=folder / name
-            )
+            mend = "choose another folder, or give --force" if can_force else "or choose another folder"
+            raise InputError(f"{problem}; move it, {mend}", file=folder / name)
 
-    _record(record, ours)  # both old and new, in case this run is cut short
-    for name, text in files.items():
-        write_whole(folder / name, text)
-    for name in before.keys() - now.keys():
-        if is_ours(name):
-            (folder / name).unlink()
-    _record(record, now)
+
+def _matches(file: Path, hashes: Sequence[str]) -> bool:
+    try:
+        return file.is_file() and _digest(file.read_bytes()) in hashes
+    except OSError:
+        return False
+
+
+def _record_path(folder: Path, owner: str) -> Path:
+    return folder / f".{owner}.busloom.json"
 
 
 def _recorded(record: Path) -> dict[str, list[str]]:
@@ -55,10 +105,11 @@ def _recorded(record: Path) -> dict[str, list[str]]:
         return {}
 
 
-def _record(record: Path, files: Mapping[str, list[str]]) -> None:
+def _record(record: Path, files: _Hashes) -> None:
     write_whole(record, json.dumps({"format": FORMAT, "files": files}, indent=1) + "\n")
 
 
-def _digest(content: bytes) -> str:
+def _digest(content: str | bytes) -> str:
     """A checkout with other line ends has not changed the file."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+    raw = content.encode() if isinstance(content, str) else content
+    return hashlib.sha256(raw.replace(b"\r\n", b"\n")).hexdigest()

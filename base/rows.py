@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from itertools import islice
 
 from .errors import InputError
@@ -58,5 +59,10 @@ def _find_headings(
                     raise InputError(
                         f"two columns give the {twice[0]}; keep one", key=f"line {number}", file=file
                     )
+                absent = [heading for heading, name in names.items() if name not in found]
+                for cell in (cell for cell in cells if cell not in names):
+                    if meant := get_close_matches(cell, absent, n=1, cutoff=0.8):
+                        problem = f"no column is called {cell!r}; did you mean {meant[0]!r}?"
+                        raise InputError(problem, key=f"line {number}", file=file)
                 return number, separator, found
     raise InputError(f"no line of headings; start the table with: {','.join(required)}", file=file)

@@ -9,6 +9,9 @@ from pydantic_core import ErrorDetails
 
 from . import units
 from .errors import InputError, suggest
+from .files import check_bounded
+
+UNKNOWN_KEY = "unknown key"
 
 
 def _quantity(parse: Any, unit: str) -> Any:
@@ -35,6 +38,7 @@ class Schema(BaseModel):
     @classmethod
     def parse(cls, table: Mapping[str, Any], *, file: object = "") -> Self:
         """Check ``table``; the ``InputError`` names its first fault."""
+        check_bounded(table, file=file)
         try:
             return cls.model_validate(table)
         except ValidationError as error:
@@ -54,7 +58,7 @@ class Schema(BaseModel):
         for written, value in table.items():
             key = normal_key(written)
             if key not in cls.model_fields:
-                raise InputError(f"unknown key; {suggest(key, cls.model_fields)}", key=written)
+                raise InputError(f"{UNKNOWN_KEY}; {suggest(key, cls.model_fields)}", key=str(written))
             if key in tidy:
                 raise InputError("given twice, in two spellings; keep one", key=key)
             field = cls.model_fields[key]
@@ -93,7 +97,7 @@ def _tidy_value(value: Any, annotation: Any) -> Any:
 def _explain(error: ErrorDetails, table: Mapping[str, Any]) -> tuple[str, str]:
     key = _dotted(error["loc"], table)
     cause = error.get("ctx", {}).get("error")
-    if isinstance(cause, InputError):
+    if isinstance(cause, InputError) and not cause.file:  # one in another file keeps that file's name
         return ".".join(part for part in (key, cause.key) if part), cause.problem
     if cause is not None:
         return key, str(cause)
@@ -114,7 +118,7 @@ def _dotted(location: Sequence[int | str], node: Any) -> str:
     for step in location:
         if isinstance(node, Mapping):
             node = {normal_key(key): value for key, value in node.items()}.get(str(step))
-        elif isinstance(node, list | tuple) and isinstance(step, int):
+        elif isinstance(node, list | tuple) and isinstance(step, int) and step < len(node):
             node = node[step]
             step = node.get("name", step) if isinstance(node, Mapping) else step
         parts.append(str(step))

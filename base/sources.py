@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import InputError, suggest
-from .files import read_toml
+from .files import check_bounded, read_toml, user_path
 from .schema import normal_key
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -42,7 +42,7 @@ def describe_examples() -> list[Example]:
 
 def locate(source: Source) -> Path:
     """The file that ``source`` names. A file of the user's wins over an example of that name."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     if os.path.exists(path) and not os.path.isdir(path):  # noqa: PTH110, PTH112 - these never raise
         return path
     examples = {normal_key(name): name for name in example_names()}
@@ -62,9 +62,11 @@ def override(table: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
 
     An item of a list goes by its ``name`` or its index: ``subordinates.ram0.size``.
     """
+    overrides = [overrides] if isinstance(overrides, str) else overrides
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split_override, overrides)
     for dotted, value in pairs:
         *parents, last = dotted.split(".")
+        check_bounded(value, dotted, depth=len(parents))
         node: Any = table
         for step in parents:
             slot = _slot(node, step, dotted)
@@ -96,6 +98,6 @@ def _slot(node: Any, step: str, dotted: str) -> Any:
     names = [str(item.get("name", i) if isinstance(item, dict) else i) for i, item in enumerate(node)]
     if step in names:
         return names.index(step)
-    if step.isdecimal() and int(step) < len(node):
+    if step.isdecimal() and len(step) < 10 and int(step) < len(node):
         return int(step)
     raise InputError(f"the list has no item {step!r}; {suggest(step, names)}", key=dotted)

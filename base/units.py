@@ -3,11 +3,15 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 
 from .errors import InputError
 
-_QUANTITY = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*(.*)", re.IGNORECASE)
+_QUANTITY = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(.*)", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_LONGEST = 100
+"""Characters in a quantity, and the largest exponent."""
 _DECIMAL = {prefix: 1000**power for power, prefix in enumerate(["", "k", "m", "g", "t", "p"])}
 _BINARY = {f"{prefix}i": 1024**power for power, prefix in enumerate("kmgtp", 1)}
 _SECONDS = {"ps": 1e-12, "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -20,12 +24,14 @@ def parse_integer(value: object) -> int:
         return value
     if isinstance(value, float) and value.is_integer():
         return int(value)
-    if isinstance(value, str):
-        for read in (lambda text: int(text, 0), int, lambda text: parse_integer(float(text))):
-            try:
-                return read(value)
-            except ValueError:
-                continue
+    if isinstance(value, str) and len(value) <= _LONGEST:
+        _refuse_grouped(value)
+        with suppress(ValueError):
+            return int(value, 0)
+        with suppress(InputError):
+            number, unit = _split(value, example="16")
+            if number.denominator == 1 and not unit:
+                return int(number)
     raise InputError(f"{value!r} is not a whole number; write one such as 16 or 0x10")
 
 
@@ -34,6 +40,7 @@ def parse_size(value: object) -> int:
 
     A prefix alone (``16M``) is binary, as in linker scripts and nccl-tests.
     """
+    _refuse_grouped(value)
     try:
         return parse_integer(value)
     except InputError:
@@ -87,10 +94,18 @@ def format_time(seconds: float) -> str:
     return f"{seconds / _SECONDS[unit]:.4g} {unit}"
 
 
+def _refuse_grouped(value: object) -> None:
+    if isinstance(value, str) and _GROUPED.fullmatch(value.strip()):
+        raise InputError(f"{value!r} could be thousands or a fraction; write it in plain digits")
+
+
 def _split(value: object, *, example: str) -> tuple[Fraction, str]:
-    match = _QUANTITY.fullmatch(str(value).strip())
+    text = str(value).strip()
+    match = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST else None
     if not match or "," in match[2]:
         raise InputError(f"cannot read {value!r}; write a number and a unit, like {example!r}")
+    if abs(int(match[1].lower().partition("e")[2] or 0)) > _LONGEST:
+        raise InputError(f"{value!r} is far out of range; write it like {example!r}")
     return Fraction(match[1].replace("_", "")), match[2]
 
 

@@ -14,6 +14,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from ..base.errors import ToolError
+from ..base.files import user_path
 
 _CONTENTS = ".contents.json"
 
@@ -21,7 +22,7 @@ _CONTENTS = ".contents.json"
 def root() -> Path:
     """``BUSLOOM_CACHE``, or else the user's cache folder."""
     chosen = os.environ.get("BUSLOOM_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("busloom")
+    return user_path(chosen).absolute() if chosen else user_cache_path("busloom")
 
 
 def area(name: str) -> Path:
@@ -49,6 +50,7 @@ def entry(area_name: str, depends_on: object, build: Callable[[Path], None]) -> 
             if not _is_sound(folder):
                 for stale in (folder, partial):
                     shutil.rmtree(stale, ignore_errors=True)
+                    stale.unlink(missing_ok=True)
                 partial.mkdir()
                 try:
                     build(partial)

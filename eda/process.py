@@ -1,14 +1,18 @@
 """Running an outside program, and turning its failure into a message."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..base import children
-from ..base.errors import ToolError
+from ..base.errors import InputError, ToolError
 
 Command = Sequence[str | Path]
+
+_TIME_LIMIT = "BUSLOOM_TIMEOUT"
 
 
 def run(
@@ -16,11 +20,11 @@ def run(
     *,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
-    timeout_s: float = 3600,
+    timeout_s: float | None = None,
     check: bool = True,
 ) -> subprocess.CompletedProcess[str]:
     """Run ``command`` with no shell. ``env`` adds to ours; ``stdout`` holds both of its outputs."""
-    name = Path(command[0]).name
+    name, timeout_s = Path(command[0]).name, timeout_s or time_limit_s()
     try:
         result = subprocess.run(
             command,
@@ -34,13 +38,35 @@ def run(
             timeout=timeout_s,
             process_group=children.group(),
         )
-    except subprocess.TimeoutExpired:
-        raise ToolError(f"{name} had not finished after {timeout_s:.0f} s, and was stopped") from None
+    except subprocess.TimeoutExpired as error:
+        raise hung(name, timeout_s, (error.output or b"").decode(errors="replace")) from None
     except OSError as error:
         raise ToolError(f"cannot run {command[0]}: {error.strerror}; see `busloom doctor`") from None
     if check and result.returncode:
-        raise ToolError(f"{name} failed with status {result.returncode}:\n{tail(result.stdout)}")
+        raise ToolError(f"{name} {ending(result.returncode)}:\n{tail(result.stdout)}")
     return result
+
+
+def time_limit_s() -> float:
+    """How long a program may take before it is held to hang."""
+    text = os.environ.get(_TIME_LIMIT) or "3600"
+    with suppress(ValueError):
+        if 0 < float(text) <= 1e6:
+            return float(text)
+    raise InputError(f"{text!r} is not a time; give up to 1000000 seconds, like 600", key=_TIME_LIMIT)
+
+
+def hung(name: str, waited_s: float, output: str = "") -> ToolError:
+    mend = f"; if it needs longer, set {_TIME_LIMIT} to more seconds" if waited_s == time_limit_s() else ""
+    problem = f"{name} had not finished after {waited_s:g} s, and was stopped{mend}"
+    return ToolError(f"{problem}\n{tail(output)}".strip())
+
+
+def ending(status: int) -> str:
+    """What became of a program, from its exit status."""
+    if status == -signal.SIGKILL:
+        return "was killed, perhaps for want of memory"
+    return f"crashed ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"
 
 
 def tail(output: str, lines: int = 25) -> str:

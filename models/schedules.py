@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, prod
+from math import prod
 from pathlib import Path
 
 from ..base.errors import InputError, suggest
@@ -76,9 +76,9 @@ def collective(
         raise InputError(f"{problem}; use it as a pattern, with a load", key="collective")
     if flits < 1:
         raise InputError(f"must be 1 or more, not {flits}", key="collective_flits")
-    part = ceil(flits / nodes)
+    part = -(-flits // nodes)
     steps = (nodes - 1) * (2 if kind == "ring-allreduce" else 1)
-    _check_count(nodes * steps * ceil(part / packet_flits), key="collective_flits")
+    _check_count(nodes * steps * -(-part // packet_flits), key="collective_flits")
     sizes = [min(packet_flits, part - sent) for sent in range(0, part, packet_flits)]
 
     if kind == "all-to-all":
@@ -99,7 +99,10 @@ def _whole(text: str, column: str) -> int:
     whole, mark, fraction = text.replace(",", ".").partition(".")
     if mark and len(fraction) == 3 and fraction.isdigit():
         raise InputError(f"the {column} {text!r} could be thousands or a fraction; write it in plain digits")
-    return parse_integer(whole + mark + fraction)
+    try:
+        return parse_integer(whole + mark + fraction)
+    except InputError as error:
+        raise InputError(f"the {column} {error.problem}") from None
 
 
 def _check_count(packets: int, *, key: str = "", file: object = "") -> None:

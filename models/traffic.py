@@ -77,7 +77,7 @@ class Traffic(Schema):
     """With ``bursty``: the mean packets in a burst. Bursts and pauses have geometric lengths."""
     access: Literal["read", "write"] = "read"
     """What a packet is on a memory-mapped fabric: one burst of this kind."""
-    sink_ready: float = Field(default=1.0, gt=0, le=1)
+    sink_ready: float = Field(default=1.0, ge=0.001, le=1)
     """The share of cycles, drawn at random, in which a sink takes a flit."""
     cycles: int = Field(default=20_000, ge=100, le=MAX_CYCLES)
     """Measured, after the warm-up."""

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 from ..base import progress
 from ..base.errors import CheckError, ToolError
 from ..base.files import write_whole
+from ..base.outputs import locked
 from ..eda import process
 from ..eda.verilog import Export
 from ..models.traffic import Packet, Traffic, Trip
@@ -62,9 +63,6 @@ def run_bench(
         simulation = SIMULATORS[simulator](verilog, waves)
 
     folder = folder.absolute()
-    write_whole(folder / "job.json", json.dumps(job.Job(design, verilog, bench.options, packets).to_json()))
-    for stale in (_RESULTS_FILE, WAVES_FILE, job.TRIPS_FILE):
-        (folder / stale).unlink(missing_ok=True)
     env = simulation.env | {
         job.VARIABLE: str(folder / "job.json"),
         "PYTHONPATH": os.pathsep.join(str(Path(path).absolute()) for path in sys.path),
@@ -74,19 +72,22 @@ def run_bench(
     }
     if only:  # cocotb runs the tests that a filter names even if they are marked to be skipped
         env["COCOTB_TEST_FILTER"] = f"{re.escape(bench.module)}\\..*{re.escape(only)}"
-    with progress.task(f"Simulating {design.name} {bench.name}".strip()):
-        result = process.run(simulation.command, cwd=folder, env=env, check=False)
     log = folder / "sim.log"
-    write_whole(log, result.stdout)
-
-    try:
-        cases = list(ElementTree.parse(folder / _RESULTS_FILE).iter("testcase"))
-    except (OSError, ElementTree.ParseError):
-        if only and "No tests left after filtering" in result.stdout:
-            return []
-        raise ToolError(
-            f"{simulator} ended with no results; see {log}\n{process.tail(result.stdout)}"
-        ) from None
+    # Two runs into one folder would read each other's job and results.
+    with locked(folder), progress.task(f"Simulating {design.name} {bench.name}".strip()):
+        given = job.Job(design, verilog, bench.options, packets)
+        write_whole(folder / "job.json", json.dumps(given.to_json()))
+        for stale in (_RESULTS_FILE, WAVES_FILE, job.TRIPS_FILE, log.name):
+            (folder / stale).unlink(missing_ok=True)
+        result = process.run(simulation.command, cwd=folder, env=env, check=False)
+        write_whole(log, result.stdout)
+        try:
+            cases = list(ElementTree.parse(folder / _RESULTS_FILE).iter("testcase"))
+        except (OSError, ElementTree.ParseError):
+            if only and "No tests left after filtering" in result.stdout:
+                return []
+            problem = f"{simulator} {process.ending(result.returncode)} and left no results; see {log}"
+            raise ToolError(f"{problem}\n{process.tail(result.stdout)}") from None
     return [
         Outcome(
             design.name,

@@ -29,13 +29,19 @@ class Saturation:
         return {"saturation": self.load, "latency_limit": self.latency_limit}
 
 
+def check_latency_limit(limit: float | None) -> None:
+    if limit is not None and not 0 < limit < 1e9:
+        raise InputError(
+            f"must be a number of cycles above 0 and below 1e9, not {limit}", key="latency_limit"
+        )
+
+
 def find_saturation(design: Design, traffic: Traffic, latency_limit: float | None = None) -> Saturation:
     """Bisect on the load of ``traffic``, to 0.005, or to 0.001 below a load of 0.1.
 
     The limit defaults to three times the zero-load latency. To compare designs, give them the same one.
     """
-    if latency_limit is not None and not 0 < latency_limit < 1e9:
-        raise InputError(f"must be a number of cycles above 0, not {latency_limit}", key="latency_limit")
+    check_latency_limit(latency_limit)
     points: list[Measurement] = []
 
     def limit(point: Measurement) -> float:

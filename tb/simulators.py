@@ -1,5 +1,6 @@
 """Building a design for cocotb in each simulator, and the command that runs it."""
 
+import shlex
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -49,9 +50,8 @@ def _icarus(verilog: Export, waves: bool) -> Simulation:
         (folder / "waves.v").write_text(f"`timescale 1ns / 1ps\nmodule busloom__waves; {dump} endmodule\n")
         folders = [f"-I{parent}" for parent in dict.fromkeys(file.parent for file in verilog.files)]
         tops = ["-s", verilog.top, "-s", "busloom__waves"]
-        process.run(
-            [icarus.path, "-g2012", *tops, *folders, "-o", "sim.vvp", "waves.v", *verilog.files], cwd=folder
-        )
+        options = [*_icarus_stages(icarus.path, folder), "-g2012", *tops, *folders]
+        process.run([icarus.path, *options, "-o", "sim.vvp", "waves.v", *verilog.files], cwd=folder)
 
     folder = cache.entry(
         "icarus", [str(icarus.path), icarus.version, verilog.top, verilog.sha256, waves], build
@@ -64,6 +64,15 @@ def _icarus(verilog: Export, waves: bool) -> Simulation:
         folder / "sim.vvp",
     ]
     return Simulation(command, _environment(verilog))
+
+
+def _icarus_stages(iverilog: Path, folder: Path) -> list[str]:
+    """iverilog hands the paths of its stages to a shell unquoted, so an awkward one goes by a plain link."""
+    stages = iverilog.resolve().parent.parent / "lib" / "ivl"
+    if shlex.quote(str(stages)) == str(stages) or not stages.is_dir():
+        return []
+    (folder / "ivl").symlink_to(stages)
+    return ["-B", "ivl", f"-BM{stages}"]
 
 
 SIMULATORS: dict[str, Callable[[Export, bool], Simulation]] = {"verilator": _verilator, "icarus": _icarus}

@@ -3,10 +3,11 @@
 Its modules import those functions only when a command runs, so that ``--help`` answers at once.
 """
 
+import io
 import signal
 import sys
-from contextlib import nullcontext
-from typing import Annotated
+from contextlib import nullcontext, suppress
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -51,9 +52,29 @@ def application() -> typer.Typer:
 def main() -> None:
     # As an exception, so that simulators are stopped and half-built cache entries are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a terminal with no "µ" still gets the figures
+            stream.reconfigure(errors="backslashreplace")
     try:
         with progress.shown_on(Bars().show) if sys.stderr.isatty() else nullcontext():
-            application()(prog_name="busloom")
+            try:
+                application()(prog_name="busloom")
+            finally:
+                sys.stdout.flush()
     except BusloomError as error:
-        print(f"busloom: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        _fail(str(error), error.exit_status)
+    except BrokenPipeError:
+        _fail("", 128 + signal.SIGPIPE)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail(f"{where}{error.strerror or error}; check the folder, and that its disk has room", 3)
+    except MemoryError:
+        _fail("out of memory; try a smaller design, or fewer cycles", 3)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    if message:
+        print(f"busloom: {message}", file=sys.stderr)
+    with suppress(OSError):  # or Python would try again to write what it could not
+        sys.stdout.close()
+    sys.exit(status)

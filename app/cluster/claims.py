@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...base.files import write_whole
+from ...base.files import user_path, write_whole
 from ...base.sources import Source
 from ...models.cluster import networks, planner
 from ...models.cluster.catalogue import GPUS, SCALE_UPS
@@ -74,7 +74,7 @@ class Claims:
 
 def claims(output: Source | None = None) -> Claims:
     """The model's answer to each claim; with ``output``, also as a Markdown page."""
-    path = Path(output).expanduser().absolute() if output else None
+    path = user_path(output).absolute() if output else None
     answers = Claims([Claim(text, list(test())) for text, test in _CLAIMS.items()], path)
     if path:
         write_whole(path, answers.to_markdown())

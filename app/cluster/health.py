@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
-from ...base.files import write_whole
+from ...base.files import user_path, write_whole
 from ...base.sources import Overrides, Source
 from ...models.cluster import health
 from ...models.cluster.catalogue import GPUS
@@ -57,10 +57,8 @@ def check(
 
     ``collective`` names what a log timed where the log leaves doubt.
     """
-    path = Path(log).expanduser()
-    plot_path, saved = (
-        Path(each).expanduser().absolute() if each else None for each in (plot, save_calibration)
-    )
+    path = user_path(log)
+    plot_path, saved = (user_path(each).absolute() if each else None for each in (plot, save_calibration))
     if system is None and (overrides or saved):
         problem = "a log does not say what its links should give; name the hardware with --system"
         raise InputError(problem, key="--save" if saved else "--set")

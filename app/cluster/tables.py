@@ -9,7 +9,7 @@ import numpy as np
 
 from ...base import progress
 from ...base.errors import InputError, suggest
-from ...base.files import write_whole
+from ...base.files import check_not_input, user_path, write_whole
 from ...base.schema import normal_key
 from ...base.sources import Source
 from ...models.cluster import fitting
@@ -131,11 +131,12 @@ class Fit:
 
 
 def read(path: Source) -> Table:
-    return read_table(Path(path).expanduser(), _KINDS)
+    return read_table(user_path(path), _KINDS)
 
 
 def predict(table: Source, output: Source | None = None, *, calibration: Source | None = None) -> Prediction:
     """The model's time for each row of a table of collectives, training runs or serving benchmarks."""
+    check_not_input(output, [table, calibration], key="-o")
     k = calibrated(Path(calibration) if calibration else None)
     measured = Measured(read(table), k)
     predicted = measured.rows.predict(k)
@@ -159,12 +160,7 @@ def fit(
 
     ``leave_out`` names a column: the rows with each of its values are also predicted by a fit to the others.
     """
-    if output and Path(output).expanduser().resolve() in [
-        Path(table).expanduser().resolve() for table in tables
-    ]:
-        raise InputError(
-            "this is one of the tables; name another file for the calibration", key="-o", file=output
-        )
+    check_not_input(output, tables, key="-o")
     k = unfitted() if from_scratch else calibrated(None)
     found = [(read(path), path) for path in tables]
     constants: dict[str, float] = {}
@@ -224,7 +220,7 @@ def _time(row: Row, column: str) -> float:
 def _written(output: Source | None, text: str) -> Path | None:
     if output is None:
         return None
-    path = Path(output).expanduser().absolute()
+    path = user_path(output).absolute()
     write_whole(path, text)
     return path
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...base.files import user_path
 from ...base.outputs import write_set
 from ...base.sources import Overrides, Source
 from ...eda.verilog import export
@@ -31,7 +32,7 @@ def gen(
 
     A file that ``gen`` did not write, or that has been changed since, is replaced only with ``force``.
     """
-    checked, folder = load_design(design, overrides), Path(output).expanduser().absolute()
+    checked, folder = load_design(design, overrides), user_path(output).absolute()
     verilog = export(checked)
     files = companions(checked, verilog)
     write_set(folder, checked.name, {file.name: file.text for file in files}, force=force)

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...base.errors import InputError
+from ...base.files import user_path
+from ...base.outputs import publish
 from ...base.sources import Overrides, Source
 from ...models.patterns import check_pair
 from ...models.traffic import Packet, Traffic, Trip
@@ -95,7 +97,9 @@ def path(
     found = PacketPath(source, dest, trip.flits, injected, _hops(mesh, seen, trip.created), first, latency)
     if output is None:
         return found
-    return replace(found, picture=_draw(mesh, found, Path(output).expanduser().absolute() / "path.png"))
+    folder = user_path(output).absolute()
+    [picture] = publish(folder, "busloom-path", lambda into: [_draw(mesh, found, into / "path.png")])
+    return replace(found, picture=picture)
 
 
 def _hops(mesh: MeshDesign, seen: list[Crossing], start: int) -> list[Hop]:

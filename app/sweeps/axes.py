@@ -8,6 +8,7 @@ from math import prod
 from typing import Any
 
 from ...base.errors import InputError
+from ...base.files import check_bounded
 from ...base.schema import normal_key
 from ...base.sources import parse_value
 
@@ -16,7 +17,8 @@ MAX_POINTS = 10_000
 Vary = Mapping[str, Sequence[Any]] | Iterable[str]
 
 _ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|[^,])+""")
-_RANGE = re.compile(r"\s*(\d*\.?\d+):(\d*\.?\d+)(?::(\d*\.?\d+))?\s*")
+_NUMBER = r"(\d{0,20}\.?\d{1,20})"
+_RANGE = re.compile(rf"\s*{_NUMBER}:{_NUMBER}(?::{_NUMBER})?\s*")
 
 
 def axes_of(vary: Vary) -> dict[str, list[Any]]:
@@ -29,6 +31,7 @@ def axes_of(vary: Vary) -> dict[str, list[Any]]:
         if normal_key(key) in map(normal_key, axes):
             raise InputError(f"{key} is varied twice; give all its values at once", key="--vary")
         axes[key] = values_of(values, key) if isinstance(values, str) else list(values)
+        check_bounded(axes[key], key)
         if not axes[key]:
             raise InputError(f"{key} has no values; write it like {key}=1,2,4", key="--vary")
     if not axes:

@@ -70,7 +70,7 @@ class SystemPoint:
     system: "System"
 
     def fingerprint(self) -> list[Any]:
-        return [self.system.model_dump_json()]
+        return [self.system.model_dump_json(), dict(self.system.constants())]
 
     def run(self) -> Row:
         from ..rollup import summarise

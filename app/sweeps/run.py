@@ -4,22 +4,28 @@ import json
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, as_completed
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...base import progress
-from ...base.errors import InputError, ToolError
-from ...base.files import write_whole
-from ...base.schema import normal_key
+from ...base.errors import InputError, ToolError, suggest
+from ...base.files import user_path, write_whole
+from ...base.outputs import check_free, publish
+from ...base.schema import UNKNOWN_KEY, normal_key
 from ...base.sources import Overrides, Source, override, read_table
 from ...eda import cache
+from ...eda.synth import FAMILIES
 from ...rtl import Design
+from ...tb.saturation import check_latency_limit
 from ..figures import write_csv
 from .axes import Vary, axes_of, combinations
 from .executors import executor_for
 from .plot import write_plot
 from .points import Point, Row, design_point, run_point, system_point
+
+_OWNER, _TABLE, _PLOT = "busloom-sweep", "sweep.csv", "sweep.png"
 
 
 @dataclass(frozen=True)
@@ -60,12 +66,15 @@ def sweep(
     folder gets ``sweep.csv`` and ``sweep.png``. ``scheduler`` is the address of a Dask scheduler.
     """
     axes = axes_of(vary)
+    check_latency_limit(latency_limit)
+    if synth is not None and normal_key(synth) not in FAMILIES:
+        raise InputError(f"no FPGA family is called {synth!r}; {suggest(synth, FAMILIES)}", key="--synth")
     make = _maker(source, overrides, traffic, latency_limit, synth)
     settings = combinations(axes)
     points = _check(settings, make)
-    folder = None if output is None else Path(output).expanduser().absolute()
+    folder = None if output is None else user_path(output).absolute()
     if folder:
-        _check_writable(folder)
+        check_free(folder, _OWNER, (_TABLE, _PLOT))
 
     results, resumed = _run([point for point in points if not isinstance(point, InputError)], scheduler)
     outcomes = [
@@ -74,13 +83,12 @@ def sweep(
     rows = [values | outcome | values for values, outcome in zip(settings, outcomes, strict=True)]
     if folder is None:
         return Sweep(list(axes), rows, resumed)
-    return Sweep(
-        list(axes),
-        rows,
-        resumed,
-        write_csv(folder / "sweep.csv", rows),
-        write_plot(folder / "sweep.png", list(axes), rows),
+    files = publish(
+        folder,
+        _OWNER,
+        lambda into: [write_csv(into / _TABLE, rows), write_plot(into / _PLOT, list(axes), rows)],
     )
+    return Sweep(list(axes), rows, resumed, *files)
 
 
 def _maker(
@@ -113,6 +121,8 @@ def _check(
         try:
             points.append(make(values))
         except InputError as error:
+            if error.problem.startswith(UNKNOWN_KEY):  # no other values would mend it
+                raise
             points.append(error)
     pairs = list(zip(settings, points, strict=True))
     sound = {
@@ -124,15 +134,9 @@ def _check(
     return points
 
 
-def _check_writable(folder: Path) -> None:
-    """Now, rather than after hours of simulation."""
-    write_whole(probe := folder / ".sweep.probe", "")
-    probe.unlink(missing_ok=True)
-
-
 def _run(points: Sequence[Point], scheduler: str | None) -> tuple[list[Row], int]:
     """Each row is kept in the cache as it comes, until all are there."""
-    code = cache.digest_source("base", "rtl", "models", "tb", "app/sweeps")
+    code = cache.digest_source("base", "rtl", "models", "eda", "tb", "app")
     journal = cache.area("sweeps") / cache.digest(json.dumps([code, *(p.fingerprint() for p in points)]))[:24]
     rows = {index: row for index in range(len(points)) if (row := _recall(journal / f"{index}.json"))}
     resumed = len(rows)
@@ -143,7 +147,8 @@ def _run(points: Sequence[Point], scheduler: str | None) -> tuple[list[Row], int
                 rows[futures[future]] = row = future.result()
             except CancelledError:
                 raise ToolError("the scheduler went away; run the sweep again to resume it") from None
-            write_whole(journal / f"{futures[future]}.json", json.dumps(row))
+            with suppress(InputError):  # the disk is full, or the same sweep has just ended in another run
+                write_whole(journal / f"{futures[future]}.json", json.dumps(row))
             advance(len(rows))
     shutil.rmtree(journal, ignore_errors=True)
     return [rows[index] for index in range(len(points))], resumed

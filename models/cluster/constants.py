@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import InputError, suggest
-from ...base.files import read_text
+from ...base.files import read_text, user_path
 from .catalogue import DATA, read_data
 
 FORMAT = 1
@@ -58,7 +58,7 @@ def fitted() -> Constants:
 
 
 def calibrated(path: Path | str | None) -> Constants:
-    return fitted() | read_calibration(Path(path).expanduser()) if path else fitted()
+    return fitted() | read_calibration(user_path(path)) if path else fitted()
 
 
 def read_calibration(path: Path) -> dict[str, float]:

@@ -14,6 +14,7 @@ from ...base.files import read_text
 MAX_BYTES = 64 << 20
 MAX_ROWS = 200_000
 _EMPTY = {"", "-", "?", "n/a", "na", "nan", "null", "unknown", "#n/a"}
+_SUMMARY = re.compile(r"(?:(?:grand |sub)?totals?|sum|average):?", re.IGNORECASE)
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?$)")
 
 
@@ -107,6 +108,8 @@ def read_table(path: Path, kinds: Mapping[str, Sequence[str]]) -> Table:
     if not found:
         raise InputError("has a header and no rows", file=path)
     for line, cells in found:
+        if _SUMMARY.fullmatch(cells[0].strip()):
+            raise InputError(f"line {line} sums up the others, and is no run; remove it", file=path)
         if "".join(cells[len(header) :]).strip():
             problem = (
                 f"line {line} has more cells than the header; quote each cell that holds a {delimiter!r}"

@@ -166,7 +166,7 @@ def read_config(path: Path) -> Transformer:
         config = dict(config.get("text_config") or config)
     except (ValueError, AttributeError, TypeError, RecursionError) as error:
         raise InputError(f"not a model's config.json: {error}", file=path) from None
-    family = str(config.get("model_type", "custom"))
+    family = str(config.get("model_type") or "custom").strip().lower()
     table: dict[str, Any] = {
         "name": family,
         "gated_mlp": family not in _UNGATED,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...base.errors import InputError, suggest
-from ...base.files import read_text
+from ...base.files import read_text, user_path
 from ...base.rows import rows
 from ...base.units import parse_integer
 from .topology import Side, Topology
@@ -39,9 +39,9 @@ class Node(NamedTuple):
 def split_reference(routing: str) -> tuple[Path, str] | None:
     """The file that ``routing`` names, if any, and the function in it: ``rules.py:route``, ``table.csv``."""
     if function := _FUNCTION.fullmatch(routing):
-        return Path(function[1]).expanduser(), f":{function[2] or 'route'}"
+        return user_path(function[1]), f":{function[2] or 'route'}"
     is_table = "\n" not in routing and routing.lower().endswith((".csv", ".tsv", ".txt"))
-    return (Path(routing).expanduser(), "") if is_table else None
+    return (user_path(routing), "") if is_table else None
 
 
 def load_entries(routing: str, topology: Topology) -> bytes:
