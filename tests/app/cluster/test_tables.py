@@ -54,8 +54,9 @@ def test_the_output_is_the_table_and_one_more_column(tmp_path):
     assert list(first) == [*HEADER.split(","), "predicted_us"] and second["origin"] == "'=1+1"
     error = 100 * abs(float(first["predicted_us"]) / 3100.5 - 1)
     assert found.errors["ring collectives, 16 MiB and up"].median == pytest.approx(error, abs=0.01)
-    assert predict(found.output, found.output).columns == found.columns
-    assert found.output.read_text().count("predicted_us") == 1
+    again = predict(found.output, found.output.with_name("again.csv"))
+    assert again.columns == found.columns
+    assert again.output.read_text().count("predicted_us") == 1
 
 
 @pytest.mark.parametrize(
