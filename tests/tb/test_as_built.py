@@ -34,8 +34,14 @@ def test_registers_and_memories_may_start_at_any_value(name, tmp_path):
 @pytest.mark.parametrize("name", DESIGNS)
 def test_the_synthesised_netlist_passes_the_bench(name, tmp_path):
     def synthesised(verilog):
-        script = f"synth -top {verilog.top} -run :fine; techmap; opt -fast; abc; opt -fast -purge; write_verilog -noattr"
-        command = [tools.require(tools.YOSYS).path, "-q", "-p", f"{script} gates.v", verilog.path]
+        script = f"synth -top {verilog.top} -run :fine; techmap; opt -fast; abc; opt -fast -purge"
+        command = [
+            tools.require(tools.YOSYS).path,
+            "-q",
+            "-p",
+            f"{script}; write_verilog -noattr gates.v",
+            verilog.path,
+        ]
         process.run(command, cwd=tmp_path)
         return replace(verilog, files=[tmp_path / "gates.v"])
 
