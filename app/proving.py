@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
+from ..base.files import user_path
 from ..base.parallel import map_on_cores
 from ..base.sources import Overrides, Source
 from ..rtl.design import Design
@@ -44,7 +44,7 @@ def prove(
     if not 1 <= seconds <= 3000:
         raise InputError(f"{seconds} is out of range; use 1 to 3000", key="--seconds")
     jobs = [
-        (each.design, proof, Path(output).absolute() / each.label)
+        (each.design, proof, user_path(output).absolute() / each.label)
         for each in selected(designs or list(KINDS), overrides)
         for proof in harness_of(each.design).proofs(each.design)
         if only in proof.name

@@ -30,9 +30,12 @@ class Example(NamedTuple):
     path: Path
 
 
-def describe_examples() -> list[Example]:
+def describe_examples(only: str | None = None) -> list[Example]:
+    names = [name for name in example_names() if not only or normal_key(name) == normal_key(only)]
+    if only and not names:
+        raise InputError(f"no example is called {only!r}; {suggest(only, example_names())}")
     examples: list[Example] = []
-    for name in example_names():
+    for name in names:
         path = EXAMPLES / f"{name}.toml"
         comment = takewhile(lambda line: line.startswith("#"), path.read_text(encoding="utf-8").splitlines())
         summary = " ".join(line.lstrip("# ") for line in comment).split(". ")[0].removesuffix(".")

@@ -116,12 +116,12 @@ def examples(
     as_json: Json = False,
 ) -> None:
     """List the example designs and systems, or print one."""
-    from ...base.sources import describe_examples, locate
+    from ...base.sources import describe_examples
 
-    listed = [example for example in describe_examples() if name is None or example.path == locate(name)]
+    listed = describe_examples(name)
     if as_json:
         return print_json({"examples": [example._asdict() for example in listed]})
-    if name and listed:
+    if name:
         return print(listed[0].path.read_text(encoding="utf-8"), end="")
     return print_table(["Name", "Kind", "What it is"], [(e.name, e.kind, e.summary) for e in listed])
 

@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal
 from amaranth.hdl import Fragment, _ir
 
+from ...base.errors import InputError
 from ...rtl.common.hierarchy import ModuleLibrary, ModuleRequest
 from ...rtl.top import Clock, Port, Top, pins_of
 from . import vendor
@@ -71,6 +72,8 @@ class Library(ModuleLibrary):
         port_attributes: dict[str, Attributes] = {}
 
         def add(pin_name: str, width: int, is_output: bool, attributes: Attributes) -> Signal:
+            if pin_name == name:
+                raise InputError(f"{name!r} is also the name of one of its pins; use another", key="name")
             if pin_name in ports:
                 raise ValueError(f"{name} has two pins named {pin_name}")
             signal = Signal(width, name="")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from busloom.app import gen
+from busloom.base import InputError
 from busloom.eda import cache, process, tools, verilator
 
 
@@ -53,3 +54,8 @@ def test_the_datasheet_stands_alone(folder):
     page = (folder / "bus_soc.html").read_text()
     assert all(words in page for words in ("<svg", "uart at 0xf0000010", "dat_w[31:0]", "max_burst"))
     assert not re.search(r"\b(src|href)=", page)
+
+
+def test_a_design_cannot_have_the_name_of_one_of_its_pins(tmp_path):
+    with pytest.raises(InputError, match="name: 'clk' is also the name of one of its pins"):
+        gen("bus_soc", tmp_path, overrides={"name": "clk"})

@@ -45,4 +45,7 @@ def test_the_synthesised_netlist_passes_the_bench(name, tmp_path):
         process.run(command, cwd=tmp_path)
         return replace(verilog, files=[tmp_path / "gates.v"])
 
-    assert failures(load_design(name), tmp_path, simulator="icarus", alter=synthesised) == []
+    simulator = (
+        "verilator" if name in ("serdes_x4", "link_x1") else "icarus"
+    )  # their long runs crawl as gates
+    assert failures(load_design(name), tmp_path, simulator=simulator, alter=synthesised) == []
