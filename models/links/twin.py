@@ -27,6 +27,8 @@ _STATUS_WORDS, _REFRESH_BEATS = 4, 4096
 _DLLP_BITS, _TOKEN_BITS, _SEQUENCE_BITS = 64, 32, 12
 _LINK_LAYER_BEATS = 9
 """Framer and parser, one way."""
+_TRAINING_BEATS, _WAIT_CUT_SHORT = 64, 0.25
+"""Fitted to the RTL: the length of training itself, and the share of a wait that it replaces."""
 _TURNAROUND = 1.5
 """Cycles at the two ends that do not wait for beats: verdict, buffer, credit."""
 
@@ -157,8 +159,10 @@ class Twin:
         retrains = 2 * shape.lanes * 2 * rate / (130 / shape.word_width) * (shape.code == "128b130b")
         wait = -expm1(-retrains * shape.timeout_cycles) / retrains if retrains else shape.timeout_cycles
         replay += unseen * packet * (shape.credits > 1) + unheard * max(0.0, wait - replay)
-        training = 4 * (self._one_way - _LINK_LAYER_BEATS * self._beat)
-        return (good_run + replay) * lost / (1 - lost) * (1 + retrains * training)
+        cycles = (good_run + replay) * lost / (1 - lost)
+        training = 4 * (self._one_way - _LINK_LAYER_BEATS * self._beat) + _TRAINING_BEATS * self._beat
+        cut_short = _WAIT_CUT_SHORT * (1 - packet / cycles) * self._ack_loop
+        return cycles * (1 + retrains * (training - cut_short))
 
     def _chance_of_error(self, rate: float, bits: float) -> float:
         if self._shape.code == "64b66b":  # its descrambler repeats each error 39 and 58 bits later
