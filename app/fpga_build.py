@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
-from ..base.files import read_text, write_whole
+from ..base.files import read_text, user_path, write_whole
 from ..base.schema import normal_key
 from ..base.sources import Overrides, Source
 from ..eda.synth import Rtl, ecp5_bitstream
@@ -59,13 +59,13 @@ def bitstream(
         raise InputError(f"{device!r} is no ECP5; use one of: {', '.join(DEVICES)}", key="--device")
     if not re.fullmatch(r"[A-Za-z]+\d+", package):
         raise InputError(f"{package!r} is no package; write it like CABGA381", key="--package")
-    constraints = read_text(Path(lpf), max_bytes=1 << 20) if lpf else ULX3S
+    constraints = read_text(user_path(lpf), max_bytes=1 << 20) if lpf else ULX3S
     for pin in _ULX3S_SITES:
         if not re.search(rf'^\s*LOCATE\s+COMP\s+"{pin}"', constraints, re.MULTILINE):
             raise InputError(f'the pin {pin} has no place; add LOCATE COMP "{pin}" SITE "...";', file=lpf)
 
     verilog = export(loaded.model_copy(update={"target": "ecp5"}), self_test)
     bits, timing = ecp5_bitstream(Rtl(verilog.files, verilog.top), constraints, chip, package.upper())
-    path = Path(output).absolute() / f"{loaded.name}_self_test.bit"
+    path = user_path(output).absolute() / f"{loaded.name}_self_test.bit"
     write_whole(path, bits)
     return Bitstream(path, timing.fmax_mhz)

@@ -55,7 +55,7 @@ class Run:
 def run(system: SystemSource, *, overrides: Overrides = (), output: Source | None = "build") -> Run:
     """Simulates every design of ``system``, and writes its report into the folder ``output``, if any."""
     loaded = load_system(system, overrides)
-    report = None if output is None else _report_path(Path(output), loaded.name)
+    report = None if output is None else _report_path(user_path(output), loaded.name)
     with blaming(system):
         # A layout that cannot work is refused before any simulator starts.
         planner.search(Workload(loaded.machine(), loaded.model, loaded.training, loaded.constants()))
@@ -92,7 +92,7 @@ def summarise(system: SystemSource, overrides: Overrides = ()) -> dict[str, floa
 
 def _report_path(folder: Path, name: str) -> Path:
     stem = re.sub(r"[^\w-]+", "-", name, flags=re.ASCII).strip("-")[:100] or "system"
-    path = user_path(folder).absolute() / f"{stem}.html"
+    path = folder.absolute() / f"{stem}.html"
     try:
         with path.open("rb") as file:
             foreign = _OURS not in file.read(1000)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...base.errors import InputError
-from ...base.files import read_toml
+from ...base.files import read_toml, user_path
 from ...base.schema import normal_key
 from ...base.sources import Overrides, Source, override
 from ...models.channel import Channel, Errors, Lane, design_path
@@ -130,7 +130,7 @@ def eye(
     picture = None
     if output is not None:
         picture = draw_eyes(
-            Path(output).absolute() / f"{phy.name}_eye.png", phy.name, lanes[0], before, after, bathtub
+            user_path(output).absolute() / f"{phy.name}_eye.png", phy.name, lanes[0], before, after, bathtub
         )
     return EyeResult(
         channel=described,
@@ -158,10 +158,10 @@ def _channel(
     if isinstance(source, Channel):
         table = source.model_dump(exclude_unset=True)
     elif source is not None:
-        file = Path(source).expanduser()
+        file = user_path(source)
         table = {normal_key(key): value for key, value in read_toml(file).items()}
         if isinstance(table.get("touchstone"), str):
-            table["touchstone"] = str(file.parent / Path(table["touchstone"]).expanduser())
+            table["touchstone"] = str(file.parent / user_path(table["touchstone"]))
     changes = {normal_key(key): value for key, value in (*keys.items(), *overrides.items())}
     if changes.keys() & {"loss_db", "touchstone"}:
         table = {key: value for key, value in table.items() if key not in ("loss_db", "touchstone")}
