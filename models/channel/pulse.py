@@ -1,11 +1,11 @@
 """The linear part of the path, as the response to one symbol; and the choice of FFE and CTLE."""
 
-import pathlib
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
+from ...base.files import user_path
 from .keys import Channel
 from .touchstone import through_response
 
@@ -86,7 +86,7 @@ def design_path(channel: Channel, symbol_bits: int) -> Path:
 def _line(channel: Channel, nyquists: np.ndarray) -> tuple[np.ndarray, list[str]]:
     if channel.touchstone is not None:
         nyquist = channel.gbaud * 1e9 / 2
-        return through_response(pathlib.Path(channel.touchstone).expanduser(), nyquists * nyquist, nyquist)
+        return through_response(user_path(channel.touchstone), nyquists * nyquist, nyquist)
     # Fractional powers of jf are causal, so each loss brings its own phase.
     skin, dielectric = ((1j * nyquists) ** n / np.cos(n * np.pi / 2) for n in (0.5, _DIELECTRIC_POWER))
     nepers = channel.loss_db * np.log(10) / 20

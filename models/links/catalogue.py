@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from ...base.errors import InputError, suggest
-from ...base.files import read_toml
+from ...base.files import read_toml, user_path
 from ...base.schema import Bytes, GBPerSecond, Schema, Seconds, normal_key
 
 VARIABLE = "BUSLOOM_LINKS"
@@ -129,7 +129,7 @@ def catalogue(files: Iterable[str | os.PathLike[str]] = ()) -> list[Link]:
     links = dict(_built_in())
     listed = [path for path in os.environ.get(VARIABLE, "").split(os.pathsep) if path]
     for path in (*listed, *files):
-        _read(Path(path).expanduser(), links)
+        _read(user_path(path), links)
     return list(links.values())
 
 

@@ -1,12 +1,12 @@
 """The parameters of an AXI4 interconnect."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ...base.errors import InputError, suggest
+from ...base.files import user_path
 from ...base.schema import Schema
 from ...base.units import parse_integer
 from ..common.address_map import check_windows
@@ -109,9 +109,7 @@ class AxiDesign(Design):
         design = super().parse(table, file=file)
         if not design.external:
             return design
-        return design.model_copy(
-            update={"external": design.external.beside(Path(str(file)).expanduser().parent)}
-        )
+        return design.model_copy(update={"external": design.external.beside(user_path(str(file)).parent)})
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from ...base.errors import InputError
+from ...base.files import user_path
 from ...base.schema import Schema
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -50,6 +51,6 @@ class External(Schema):
 
     def beside(self, folder: Path) -> Self:
         """The same with absolute paths. A file that is not in ``folder`` is looked for where we are."""
-        files = (file.expanduser() for file in self.files)
+        files = (user_path(file) for file in self.files)
         found = tuple((folder / file if (folder / file).exists() else file).absolute() for file in files)
         return self.model_copy(update={"files": found})

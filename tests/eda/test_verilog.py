@@ -93,7 +93,11 @@ class RandomLogic(wiring.Component):
                 m.d[domain] += rng.choice([target, target, target, *parts]).eq(self.value(3))
                 continue
             if form == "if":
-                branches = [lambda: m.If(self.value(1)[0]), lambda: m.Elif(self.value(2)), m.Else]
+                branches = [
+                    lambda: m.If(self.value(1)[0]),
+                    lambda: m.Elif(self.value(2).as_unsigned()),
+                    m.Else,
+                ]
                 self.branches(m, domain, targets, depth, branches[: rng.randint(1, 3)])
                 continue
             with m.Switch(Cat(self.value(1), self.b)[:3]):
