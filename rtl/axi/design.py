@@ -223,8 +223,9 @@ class AxiDesign(Design):
 
     def _endpoint(self, index: int, chain: Sequence[Subordinate]) -> SubordinateEndpoint:
         widths, clock = self.widths.replace(id=self.id_width + index_width(len(self.managers))), Clock()
-        narrowest = widths.data
+        narrowest, timeouts = widths.data, ()
         for each in chain:
+            timeouts += ((each.timeout, clock.name),) if each.timeout else ()
             widths, clock = port_widths(each, widths), clock_named(each.clock) if each.clock else clock
             narrowest = min(narrowest, widths.data)
         readers, writers = (
@@ -233,10 +234,9 @@ class AxiDesign(Design):
             )
             for role in ("readers", "writers")
         )
-        timeout = min((each.timeout for each in chain if each.timeout), default=None)
         leaf = chain[-1]
         where = leaf.name, port_prefix("m", index, leaf.protocol), leaf.protocol, widths, clock
-        return SubordinateEndpoint(*where, leaf.base, leaf.size, readers, writers, timeout, narrowest)
+        return SubordinateEndpoint(*where, leaf.base, leaf.size, readers, writers, timeouts, narrowest)
 
     def clocks(self) -> list[Clock]:
         """Every clock of the design, with any that only a nested crossbar runs on."""

@@ -108,10 +108,15 @@ class SubordinateEndpoint(Endpoint):
     readers: tuple[int, ...]
     """The managers that may read it, by number."""
     writers: tuple[int, ...]
-    timeout: int | None = None
-    """The shortest timeout on the way to it."""
+    timeouts: tuple[tuple[int, str], ...] = ()
+    """Each timeout on the way to it, with the clock whose cycles it counts."""
     narrowest: int = 1024
     """Bits of the narrowest data path on the way to it, its own included."""
+
+    @property
+    def timeout(self) -> int | None:
+        """The fewest cycles of any of its ``timeouts``."""
+        return min((cycles for cycles, _ in self.timeouts), default=None)
 
 
 @dataclass(frozen=True)

@@ -44,13 +44,13 @@ class Watch:
         self.agents: dict[Checker, Agent] = {}
         self.clocks: Sequence[Clock] = job.current().verilog.clocks
         self.clock = dut[self.clocks[0].name]
+        self.periods: dict[str, float] = {clock.name: job.PERIOD_NS for clock in self.clocks}
         self.cycle = self.last_handshake = 0
 
     async def start(self, *, one_period: bool = False) -> Self:
-        periods = {
-            clock.name: self.rng.choice(OTHER_PERIODS_NS) for clock in self.clocks[1:] if not one_period
-        }
-        await job.start(self.dut, periods)
+        if not one_period:
+            self.periods |= {clock.name: self.rng.choice(OTHER_PERIODS_NS) for clock in self.clocks[1:]}
+        await job.start(self.dut, self.periods)
         for agent in self.agents.values():
             agent.step()
         for clock in self.clocks:

@@ -54,7 +54,7 @@ async def hung_subordinate_times_out(dut: Any, stuck: str) -> None:
     system = await System(dut).start()
     target = system.rng.choice(_GUARDED)
     end, subordinate = _PORTS.subordinates[target], system.subordinates[target]
-    timeout = end.timeout or 0
+    timeout = int(min(cycles * system.periods[clock] for cycles, clock in end.timeouts) / job.PERIOD_NS)
     ways = [(i, write) for write in (False, True) for i, j in routes(_PORTS, write=write) if j == target]
 
     def send_some(count: int) -> list[Transaction]:
