@@ -1,5 +1,6 @@
 """Protocol checkers. Each watches the pins of one port, whoever drives them, at every rising edge."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from typing import Any, NoReturn
 
@@ -37,7 +38,7 @@ class Pins:
         return [name for name in names if name not in ("valid", "ready")]
 
 
-class Checker:
+class Checker(ABC):
     def __init__(self, pins: Pins, end: Endpoint) -> None:
         self.pins, self.end = pins, end
         self.cycle = -1
@@ -51,8 +52,8 @@ class Checker:
     def reset(self) -> None:
         self.offered, self.taken = {}, {}
 
-    def sample(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def sample(self) -> None: ...
 
     def check_quiet(self) -> None:
         """For a port that has been in reset for some cycles."""

@@ -1,5 +1,6 @@
 """Managers for the bench, stepped once a cycle."""
 
+from abc import abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable
 
@@ -20,9 +21,9 @@ class Agent:
     def reset(self) -> None:
         """Forget all that is open."""
 
+    @abstractmethod
     def step(self) -> None:
         """Note the handshakes of the cycle that has ended, and drive the next."""
-        raise NotImplementedError
 
     def offer(self, channel: str, choose: Callable[[], Beat | None]) -> None:
         """Keep offering an AXI beat until it is taken, then offer the next that ``choose`` gives."""
