@@ -17,7 +17,7 @@ from ..models.measurement import Measurement, Statistics, columns_of
 from ..models.schedules import Schedule
 from ..models.traffic import Packet, Traffic, Trip
 from ..rtl.design import Design
-from .harness import harness_of
+from .harness import Fabric, harness_of
 from .native import driver
 
 ZERO_LOAD = 0.005
@@ -28,10 +28,10 @@ _ZERO_LOAD_CYCLES = 50_000
 class Rig:
     """A design in the compiled driver. It is built when it is first run."""
 
-    def __init__(self, design: Design, traffic: Traffic) -> None:
+    def __init__(self, design: Design, traffic: Traffic, fabric: Fabric | None = None) -> None:
         harness = harness_of(design)
         self.design, self.traffic = design, traffic
-        self.fabric = harness.fabric(design, traffic)
+        self.fabric = fabric or harness.fabric(design, traffic)
         self.sources = prod(self.fabric.grid)
         self.settings = driver.settings_for(
             self.fabric, traffic
@@ -82,12 +82,12 @@ class Rig:
 
 def measure(design: Design, traffic: Traffic) -> Measurement:
     """``design`` under ``traffic``, from the cache if it is there. Wrong or lost data is a ``CheckError``."""
-    loaded = _measure(design, traffic)
+    loaded = measure_once(design, traffic)
     senders = len(traffic.pairs) or len(loaded.accepted_by_source)
     wanted = _ZERO_LOAD_PACKETS * traffic.mean_flits / ZERO_LOAD / senders
     cycles = int(max(100, min(wanted, _ZERO_LOAD_CYCLES)))
     idle = traffic.replace(load=ZERO_LOAD, process="bernoulli", cycles=cycles, warmup=1000, seed=0)
-    return replace(loaded, zero_load_latency=_measure(design, idle).latency_mean)
+    return replace(loaded, zero_load_latency=measure_once(design, idle).latency_mean)
 
 
 def measure_schedule(design: Design, schedule: Schedule, traffic: Traffic | None = None) -> Measurement:
@@ -120,8 +120,9 @@ def trips(design: Design, traffic: Traffic, packets: Sequence[Packet] | None = N
     return [Trip(*row) for row in rows.tolist()]
 
 
-def _measure(design: Design, traffic: Traffic) -> Measurement:
-    rig, total = Rig(design, traffic), traffic.warmup + traffic.cycles
+def measure_once(design: Design, traffic: Traffic, fabric: Fabric | None = None) -> Measurement:
+    """One run, with no zero-load latency. ``fabric`` may have its own settings, such as wire faults."""
+    rig, total = Rig(design, traffic, fabric), traffic.warmup + traffic.cycles
 
     def simulate() -> dict[str, Any]:
         statistics = Statistics(traffic, rig.sources)

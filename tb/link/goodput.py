@@ -4,15 +4,11 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
-from ...base import progress
 from ...models.links import LinkShape, Shares, Twin
-from ...models.measurement import Measurement, Statistics
+from ...models.measurement import Measurement
 from ...models.traffic import Traffic
-from ...rtl import Design
 from ...rtl.link import LinkDesign
-from ..harness import Fabric
-from ..measure import Rig
-from ..native import driver
+from ..measure import measure_once
 from ..serdes.faults import Faults
 from . import link_fabric
 
@@ -47,7 +43,7 @@ def goodput(design: LinkDesign, payload: int, faults: Faults | None = None, *, c
     cycles = cycles or min(max(_CYCLES, _LOOPS * loop), _MOST_CYCLES)
     traffic = saturating(flits, cycles=cycles, warmup=4 * loop)
     fabric = link_fabric(design, traffic, faults, unused_bytes=-payload % design.beat_bytes)
-    measurement = measure_with(design, traffic, fabric)
+    measurement = measure_once(design, traffic, fabric)
 
     sent = {name: ends[0] for name, ends in measurement.counters.items()}
     frames = measurement.counters["beats_received"][1] / flits
@@ -69,17 +65,3 @@ def goodput(design: LinkDesign, payload: int, faults: Faults | None = None, *, c
         )
     others = Shares(headers=1.0, **shares).total
     return Goodput(Shares(headers=total / others if others else 1.0, **shares), measurement)
-
-
-def measure_with(design: Design, traffic: Traffic, fabric: Fabric) -> Measurement:
-    """A measurement through a fabric that has settings of its own, such as faults on the wire."""
-    rig = Rig(design, traffic)
-    rig.fabric, settings = fabric, driver.settings_for(fabric, traffic)
-
-    def simulate() -> dict[str, Any]:
-        statistics = Statistics(traffic, rig.sources)
-        with progress.task(f"Measuring {design.name}"):
-            run = rig.run(settings, statistics.add, f"with seed {traffic.seed}")
-        return {**run, **statistics.summary(), "offered": traffic.load}
-
-    return rig.cached(traffic.model_dump(mode="json"), settings, simulate)
