@@ -52,10 +52,13 @@ def run_bench(
     only: str = "",
     packets: Sequence[Packet] = (),
     alter: Callable[[Export], Export] | None = None,
+    plusargs: Sequence[str] = (),
+    first_failure: bool = False,
 ) -> list[Outcome]:
     """Run the tests of ``bench`` whose names hold ``only``, leaving the log and waves in ``folder``.
 
     ``alter`` gives other Verilog to run in place of the design's, such as a copy with a planted fault.
+    With ``first_failure``, no test runs after one has failed.
     """
     verilog = harness_of(design).verilog(design, bench.view)
     verilog = alter(verilog) if alter else verilog
@@ -72,6 +75,8 @@ def run_bench(
     }
     if only:  # cocotb runs the tests that a filter names even if they are marked to be skipped
         env["COCOTB_TEST_FILTER"] = f"{re.escape(bench.module)}\\..*{re.escape(only)}"
+    if first_failure:
+        env["COCOTB_MAX_FAILURES"] = "1"
     log = folder / "sim.log"
     # Two runs into one folder would read each other's job and results.
     with locked(folder), progress.task(f"Simulating {design.name} {bench.name}".strip()):
@@ -79,7 +84,7 @@ def run_bench(
         write_whole(folder / "job.json", json.dumps(given.to_json()))
         for stale in (_RESULTS_FILE, WAVES_FILE, job.TRIPS_FILE, log.name):
             (folder / stale).unlink(missing_ok=True)
-        result = process.run(simulation.command, cwd=folder, env=env, check=False)
+        result = process.run([*simulation.command, *plusargs], cwd=folder, env=env, check=False)
         write_whole(log, result.stdout)
         try:
             cases = list(ElementTree.parse(folder / _RESULTS_FILE).iter("testcase"))
