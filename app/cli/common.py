@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ..text import cell
+
 DesignArgument = Annotated[
     str,
     typer.Argument(
@@ -27,25 +29,14 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns that are never cut short, whatever the terminal. Numbers align on the right."""
-    cells = [[_cell(value) for value in row] for row in rows]
+    cells = [[cell(value) for value in row] for row in rows]
     columns = list(zip(headings, *cells, strict=True))
     widths = [max(map(len, column)) for column in columns]
-    numeric = [all(cell[:1] in "-+0123456789" for cell in column[1:]) for column in columns]
+    numeric = [all(text[:1] in "-+0123456789" for text in column[1:]) for column in columns]
     for row in (headings, ["-" * width for width in widths], *cells):
         parts = zip(row, widths, numeric, strict=True)
-        print(
-            "  ".join(
-                cell.rjust(width) if right else cell.ljust(width) for cell, width, right in parts
-            ).rstrip()
-        )
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
-    return "-" if value is None else str(value)
+        padded = (text.rjust(width) if right else text.ljust(width) for text, width, right in parts)
+        print("  ".join(padded).rstrip())
 
 
 def _plain(value: Any) -> Any:
