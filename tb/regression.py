@@ -21,6 +21,7 @@ from ..rtl.design import Design
 from . import job
 from .harness import Bench, harness_of
 from .simulators import SIMULATORS, WAVES_FILE
+from .waves import remove_waves, save_views
 
 _RESULTS_FILE = "results.xml"
 
@@ -82,8 +83,9 @@ def run_bench(
     with locked(folder), progress.task(f"Simulating {design.name} {bench.name}".strip()):
         given = job.Job(design, verilog, bench.options, packets)
         write_whole(folder / "job.json", json.dumps(given.to_json()))
-        for stale in (_RESULTS_FILE, WAVES_FILE, job.TRIPS_FILE, log.name):
+        for stale in (_RESULTS_FILE, job.TRIPS_FILE, log.name):
             (folder / stale).unlink(missing_ok=True)
+        remove_waves(folder / WAVES_FILE)
         result = process.run([*simulation.command, *plusargs], cwd=folder, env=env, check=False)
         write_whole(log, result.stdout)
         try:
@@ -93,6 +95,9 @@ def run_bench(
                 return []
             problem = f"{simulator} {process.ending(result.returncode)} and left no results; see {log}"
             raise ToolError(f"{problem}\n{process.tail(result.stdout)}") from None
+        if waves:
+            failed_at = (_end_ps(case) for case in cases if _failure(case))
+            save_views(folder / WAVES_FILE, verilog, marker=next(failed_at, None))
     return [
         Outcome(
             design.name,
@@ -124,3 +129,8 @@ def _failure(case: ElementTree.Element) -> str:
     for fault in (*case.iter("failure"), *case.iter("error")):
         return fault.get("message") or fault.get("type") or "failed"
     return ""
+
+
+def _end_ps(case: ElementTree.Element) -> int:
+    properties = {each.get("name"): each.attrib["value"] for each in case.iter("property")}
+    return round(1000 * float(properties.get("sim_time_stop", 0)))

@@ -36,7 +36,7 @@ def sim(
     designs: Designs = None,
     simulator: Annotated[str, typer.Option(metavar="NAME", help="verilator, icarus, or all.")] = "verilator",
     seed: Annotated[int, typer.Option(help="Of all that is random in the benches.")] = 1,
-    waves: Annotated[bool, typer.Option("--waves", help="Leave a VCD file beside each log.")] = False,
+    waves: Annotated[bool, typer.Option("--waves", help="Leave a waveform beside each log.")] = False,
     test: Annotated[str, typer.Option(metavar="TEXT", help="Only the tests whose names hold this.")] = "",
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="DIR", help="For logs, waves and junit.xml.")
@@ -45,6 +45,7 @@ def sim(
     as_json: Json = False,
 ) -> None:
     """Run the cocotb regression on the exported Verilog."""
+    from ...tb.waves import how_to_open
     from ..simulation import sim
 
     result = sim(
@@ -72,10 +73,11 @@ def sim(
         print_table(["Design", "Test", "Simulator", "Result", "Seconds"], rows)
         print(f"\n{result.passed} passed, {result.failed} failed, seed {seed}. JUnit XML: {result.junit}")
         for path in dict.fromkeys(outcome.waves for outcome in result.outcomes if outcome.waves):
-            print(f"Waves: {path}")
+            print(f"Waves: {how_to_open(path)}")
     sys.stdout.flush()
     for outcome, command in result.reproducers.items():
         details = f"{outcome.failure}\n  log: {outcome.log}\n  reproduce: {command}"
+        details += f"\n  waves: {how_to_open(outcome.waves)}" if outcome.waves else ""
         print(f"\nFAIL {outcome.design} {outcome.test}: {details}", file=sys.stderr)
     raise typer.Exit(1 if result.failed else 0)
 

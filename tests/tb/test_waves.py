@@ -1,0 +1,105 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from busloom.eda.verilog import export
+from busloom.rtl.kinds import load_design
+from busloom.tb.harness import harness_of
+from busloom.tb.regression import run_bench
+from busloom.tb.waves import how_to_open, save_views
+from support import planted
+from vcd.reader import TokenKind, tokenize
+
+BEGINS, ENDS, HEX, DECIMAL, BINARY = 0x800000, 0x1000000, 2, 4, 8
+
+
+def traces(vcd):
+    """Each signal of the save file: its groups, and its flags."""
+    flags, groups, found = 0, [], {}
+    for line in vcd.with_suffix(".gtkw").read_text().splitlines():
+        if line.startswith("@"):
+            flags = int(line[1:], 16)
+        elif line.startswith("-") and flags & BEGINS:
+            groups.append(line[1:])
+        elif line.startswith("-") and flags & ENDS:
+            assert groups.pop() == line[1:]
+        elif line[0] not in "[*":
+            found[line] = (tuple(groups), flags)
+    assert not groups
+    return found
+
+
+def declared(vcd):
+    """Every signal of the waveform, as pyvcd reads it."""
+    header = vcd.read_bytes().partition(b"$enddefinitions")[0].replace(b"$rootio", b"rootio")
+    (copy := vcd.with_suffix(".header")).write_bytes(header + b"$enddefinitions $end\n")
+    scopes, names = [], set()
+    with copy.open("rb") as file:
+        for token in tokenize(file):
+            if token.kind is TokenKind.SCOPE:
+                scopes.append(token.scope.ident)
+            elif token.kind is TokenKind.UPSCOPE:
+                scopes.pop()
+            elif token.kind is TokenKind.VAR:
+                bits = f"[{token.var.size - 1}:0]" if token.var.size > 1 else ""
+                names.add(".".join([*scopes, token.var.reference + bits]))
+    return names
+
+
+def waves_of(name, folder, only, **options):
+    design = load_design(name)
+    outcomes = run_bench(
+        design, harness_of(design).benches(design)[0], folder, only=only, waves=True, **options
+    )
+    return design, outcomes[0]
+
+
+@pytest.mark.parametrize("simulator", ["verilator", "icarus"])
+def test_every_pin_is_shown_and_every_signal_shown_exists(simulator, tmp_path):
+    design, outcome = waves_of("bus_soc", tmp_path, "locked", simulator=simulator)
+    shown = traces(outcome.waves)
+    assert set(shown) <= declared(outcome.waves)
+    names = [re.sub(r".*\.|\[.*", "", path) for path in shown]
+    assert names[:2] == ["clk", "rst"]
+    assert sorted(names[2:]) == sorted(pin.verilog_name for pin in export(design).pins)
+    assert shown["bus_soc.m01_wb_ack"][0] == ("m01_wb", "m01_wb reply")
+
+
+def test_axi_ports_are_grouped_by_channel(tmp_path):
+    _, outcome = waves_of("axi_soc", tmp_path / "a b", "smoke", simulator="icarus")
+    shown = traces(outcome.waves)
+    assert set(shown) <= declared(outcome.waves)
+    groups = list(dict.fromkeys(groups for groups, _ in shown.values()))
+    assert groups[:6] == [
+        ("clocks",),
+        *(("s00_axi", f"s00_axi {name}") for name in ("AW", "W", "B", "AR", "R")),
+    ]
+    assert [path for path in shown if "s00_axi_w" in path][:2] == [
+        "axi_soc.s00_axi_wvalid",
+        "axi_soc.s00_axi_wready",
+    ]
+    for pin, radix in {"awaddr[31:0]": HEX, "awlen[7:0]": DECIMAL, "wstrb[3:0]": BINARY}.items():
+        assert shown[f"axi_soc.s00_axi_{pin}"][1] & radix
+    assert Path(shlex.split(how_to_open(outcome.waves))[1]).is_file()
+
+
+def test_the_view_opens_at_the_failure(tmp_path):
+    unlocked = planted(tmp_path, r"assign m00_wb_lock = [^;]*;", "assign m00_wb_lock = 1'b0;")
+    _, outcome = waves_of("bus_soc", tmp_path, "locked", simulator="icarus", alter=unlocked)
+    assert outcome.failure
+    view = outcome.waves.with_suffix(".gtkw").read_text()
+    marker, start = (int(re.search(pattern, view)[1]) for pattern in (r"\n\*\S+ (\d+)", r"timestart. (\d+)"))
+    end = int(re.findall(r"^#(\d+)", outcome.waves.read_text(), re.MULTILINE)[-1])
+    assert end - 10_000 <= marker <= end
+    assert start == marker - 24 * 10_000 > 0
+
+
+def test_a_waveform_with_other_scopes_and_fewer_pins(tmp_path):
+    (vcd := tmp_path / "trace.vcd").write_text(
+        "$scope module monitor $end $var wire 1 a clk $end $var wire 1 b broken $end\n"
+        "$scope module dut $end $var wire 1 c clk $end $var wire 32 d s01_wb_adr $end\n"
+        "$upscope $end $upscope $end $enddefinitions $end\n#0\nb1 c\n"
+    )
+    save_views(vcd, export(load_design("bus_soc")), first=["broken", "absent"])
+    assert list(traces(vcd)) == ["monitor.dut.clk", "monitor.broken", "monitor.dut.s01_wb_adr[31:0]"]
