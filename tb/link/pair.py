@@ -5,11 +5,13 @@ from typing import Any
 from amaranth import Cat, DomainRenamer, Elaboratable, Module, ResetInserter, Signal, Value
 from amaranth.lib import memory
 
+from ...eda.verilog import Export, export
 from ...rtl.common.axis import axis_ports
 from ...rtl.common.fifo import next_slot
 from ...rtl.link import LinkDesign
 from ...rtl.link.link import Link
 from ...rtl.top import Pin, Port, Top
+from ..harness import View
 
 
 class _Pair(Elaboratable):
@@ -73,3 +75,7 @@ def two_ends(design: LinkDesign) -> Top:
         pins = [Pin(name, group[name], True) for group in counts for name, _ in group.shape()]
         ports.append(Port(side, "status", pins))
     return Top(pair, ports)
+
+
+def verilog(design: LinkDesign, view: View | None) -> Export:
+    return export(design, view)
