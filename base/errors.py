@@ -1,7 +1,9 @@
 """The failures that a user can meet, each with the exit status that the command line gives it."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -29,6 +31,19 @@ class ToolError(BusloomError):
     """An outside tool is missing or broke."""
 
     exit_status = 3
+
+
+@contextmanager
+def blaming(source: object = "", *, key: str = "") -> Iterator[None]:
+    """An ``InputError`` from the block gets this key, and ``source`` as its file if that is a path.
+
+    One that already names a file keeps it.
+    """
+    try:
+        yield
+    except InputError as error:
+        file = source if isinstance(source, str | os.PathLike) else ""
+        raise InputError(error.problem, key=key or error.key, file=error.file or file) from None
 
 
 def _shortened(text: str) -> str:

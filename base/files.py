@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .units import format_size
 
 MAX_TOML_BYTES = 1 << 20
 MAX_DEPTH = 32
@@ -26,6 +27,8 @@ _MARKS = (
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """``path`` with its ``~`` expanded. As in a shell, ``~name`` stays as it is if there is no such user."""
+    if not os.fspath(path):
+        raise InputError("a path is empty; name a file, or write . for this folder")
     if "\0" in os.fspath(path):
         raise InputError(f"{os.fspath(path)!r} cannot be the name of a file; remove the NUL character")
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises
@@ -33,22 +36,8 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 
 def read_text(path: Path, *, max_bytes: int) -> str:
     """The text of ``path`` with Unix line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    try:
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
-            raw = file.read(max_bytes + 1) if size <= max_bytes else b""
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}", file=path) from None
-    if max(size, len(raw)) > max_bytes:
-        raise InputError(f"larger than the limit of {max_bytes:,} bytes; is it the right file?", file=path)
-    for encoding in _encodings(raw):
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
-    raise InputError("not a text file; save it as UTF-8", file=path)
+    text = _decoded(_read_bytes(path, max_bytes), path)
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -72,6 +61,15 @@ def check_bounded(value: object, key: str = "", *, file: object = "", depth: int
     if isinstance(value, Mapping | list | tuple):
         for step, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             check_bounded(item, f"{key}.{step}" if key else str(step), file=file, depth=depth + 1)
+
+
+def check_format(found: object, newest: int, *, key: str = "format", file: object = "") -> None:
+    """Refuse a record whose format version is missing, or is past the ``newest`` that we read."""
+    if type(found) is not int or found < 1:
+        raise InputError("missing or damaged; is it a record that busloom wrote?", key=key, file=file)
+    if found > newest:
+        problem = f"format {found} is from a later busloom, and this one reads up to {newest}; upgrade it"
+        raise InputError(problem, file=file)
 
 
 def check_not_input(
@@ -113,6 +111,26 @@ def unwritable(path: Path, error: OSError) -> InputError:
         return InputError("a file stands where a folder is needed; choose another folder", file=path)
     mend = "free some space, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "choose"
     return InputError(f"cannot write it: {error.strerror or error}; {mend} another folder", file=path)
+
+
+def _read_bytes(path: Path, most: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            raw = file.read(most + 1) if size <= most else b""
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", file=path) from None
+    if max(size, len(raw)) > most:
+        raise InputError(f"larger than the limit of {format_size(most)}; is it the right file?", file=path)
+    return raw
+
+
+def _decoded(raw: bytes, path: Path) -> str:
+    for encoding in _encodings(raw):
+        with suppress(UnicodeDecodeError):
+            if "\0" not in (text := raw.decode(encoding)):
+                return text
+    raise InputError("not a text file; save it as UTF-8", file=path)
 
 
 def _encodings(raw: bytes) -> list[str]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
-from .files import unwritable, write_whole
+from .files import check_format, unwritable, write_whole
 
 FORMAT = 1
 
@@ -99,9 +99,14 @@ def _record_path(folder: Path, owner: str) -> Path:
 def _recorded(record: Path) -> dict[str, list[str]]:
     """Without a sound record, only a file that is already as it should be counts as ours."""
     try:
-        files = json.loads(record.read_bytes())["files"]
-        return {name: list(hashes) for name, hashes in files.items() if Path(name).name == name}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        stored = json.loads(record.read_bytes())
+        version = int(stored["format"])
+    except (OSError, ValueError, LookupError, TypeError, OverflowError):
+        return {}
+    check_format(version, FORMAT, file=record)
+    try:
+        return {name: list(hashes) for name, hashes in stored["files"].items() if Path(name).name == name}
+    except (LookupError, TypeError, AttributeError):
         return {}
 
 

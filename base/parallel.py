@@ -1,8 +1,9 @@
 """Running jobs that each wait for an outside program, on every core."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from . import children
@@ -16,14 +17,21 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_on_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-    """``work`` on each job, in order. After a failure, jobs that have not started never do."""
-    pool = ThreadPoolExecutor(cores())
+@contextmanager
+def pool() -> Iterator[Executor]:
+    """A thread for each core. On leaving, waiting jobs never start; a signal ends the running ones too."""
+    threads = ThreadPoolExecutor(cores())
     try:
-        return list(pool.map(work, jobs))
+        yield threads
     except (KeyboardInterrupt, SystemExit):
         with children.stopped():
-            pool.shutdown(cancel_futures=True)
+            threads.shutdown(cancel_futures=True)
         raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        threads.shutdown(cancel_futures=True)
+
+
+def map_on_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """``work`` on each job, in order. After a failure, jobs that have not started never do."""
+    with pool() as threads:
+        return list(threads.map(work, jobs))

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, Va
 from pydantic_core import ErrorDetails
 
 from . import units
-from .errors import InputError, suggest
+from .errors import InputError, blaming, suggest
 from .files import check_bounded
 
 UNKNOWN_KEY = "unknown key"
@@ -55,24 +55,29 @@ class Schema(BaseModel):
         if not isinstance(table, Mapping):
             return table
         tidy: dict[str, Any] = {}
-        for written, value in table.items():
-            key = normal_key(written)
+        for written, (key, value) in zip(table, normal_keys(table).items(), strict=True):
             if key not in cls.model_fields:
                 raise InputError(f"{UNKNOWN_KEY}; {suggest(key, cls.model_fields)}", key=str(written))
-            if key in tidy:
-                raise InputError("given twice, in two spellings; keep one", key=key)
             field = cls.model_fields[key]
             has_reader = any(isinstance(item, BeforeValidator) for item in field.metadata)
-            try:
+            with blaming(key=key):
                 tidy[key] = value if has_reader else _tidy_value(value, field.annotation)
-            except InputError as error:
-                raise InputError(error.problem, key=key) from None
         return tidy
 
 
 def normal_key(key: object) -> str:
     """``Data-Width`` and ``data_width`` are one key."""
     return str(key).strip().lower().replace("-", "_")
+
+
+def normal_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    """``table`` under its normal keys. One that is there in two spellings is refused."""
+    tidy: dict[str, Any] = {}
+    for written, value in table.items():
+        if (key := normal_key(written)) in tidy:
+            raise InputError("given twice, in two spellings; keep one", key=key)
+        tidy[key] = value
+    return tidy
 
 
 def _tidy_value(value: Any, annotation: Any) -> Any:

@@ -65,9 +65,7 @@ def override(table: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
 
     An item of a list goes by its ``name`` or its index: ``subordinates.ram0.size``.
     """
-    overrides = [overrides] if isinstance(overrides, str) else overrides
-    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split_override, overrides)
-    for dotted, value in pairs:
+    for dotted, value in override_pairs(overrides):
         *parents, last = dotted.split(".")
         check_bounded(value, dotted, depth=len(parents))
         node: Any = table
@@ -76,6 +74,13 @@ def override(table: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
             node = node.setdefault(slot, {}) if isinstance(node, dict) else node[slot]
         node[_slot(node, last, dotted)] = value
     return table
+
+
+def override_pairs(overrides: Overrides) -> list[tuple[str, Any]]:
+    """Each dotted key with its value, in the order given."""
+    if isinstance(overrides, Mapping):
+        return list(overrides.items())
+    return [_split_override(text) for text in ([overrides] if isinstance(overrides, str) else overrides)]
 
 
 def parse_value(text: str) -> Any:

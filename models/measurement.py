@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import MISSING, asdict, dataclass, field, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.errors import InputError
+from ..base.files import check_format
 from .traffic import Traffic, Trip
 
 FORMAT = 1
@@ -72,11 +73,13 @@ class Measurement:
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> "Measurement":
-        if record.get("format") != FORMAT:
-            raise InputError(
-                f"this busloom reads format {FORMAT}, not {record.get('format')}; upgrade it", key="format"
-            )
-        return cls(**{key: value for key, value in record.items() if key != "saturated"})
+        """From what ``to_json`` gave, in this release or an earlier one."""
+        check_format(record.get("format"), FORMAT)
+        known = {each.name: each for each in fields(cls)}
+        for name, each in known.items():
+            if name not in record and each.default is each.default_factory is MISSING:
+                raise InputError("missing; is it a whole measurement?", key=name)
+        return cls(**{key: value for key, value in record.items() if key in known})
 
 
 class Statistics:

@@ -36,8 +36,7 @@ class Schedule:
 def read_trace(path: Path, grid: Sequence[int], destinations: int, flits: int = 4) -> Schedule:
     """A CSV table of ``cycle``, ``source``, ``destination`` and, unless all have ``flits``, ``flits``."""
     text, packets = read_text(path, max_bytes=MAX_TRACE_BYTES), []
-    _check_count(text.count("\n") - 100, file=path)
-    for line, row in rows(text, _COLUMNS, _FLITS, file=path):
+    for line, row in rows(text, _COLUMNS, _FLITS, file=path, most=MAX_PACKETS):
         try:
             cycle, source, dest = (_whole(row[column], column) for column in _COLUMNS)
             packet = Packet(source, dest, _whole(row["flits"], "flits") if row["flits"] else flits, cycle)
@@ -78,7 +77,9 @@ def collective(
         raise InputError(f"must be 1 or more, not {flits}", key="collective_flits")
     part = -(-flits // nodes)
     steps = (nodes - 1) * (2 if kind == "ring-allreduce" else 1)
-    _check_count(nodes * steps * -(-part // packet_flits), key="collective_flits")
+    if nodes * steps * -(-part // packet_flits) > MAX_PACKETS:
+        problem = f"that is more than the limit of {MAX_PACKETS:,} packets; use fewer"
+        raise InputError(problem, key="collective_flits")
     sizes = [min(packet_flits, part - sent) for sent in range(0, part, packet_flits)]
 
     if kind == "all-to-all":
@@ -103,10 +104,3 @@ def _whole(text: str, column: str) -> int:
         return parse_integer(whole + mark + fraction)
     except InputError as error:
         raise InputError(f"the {column} {error.problem}") from None
-
-
-def _check_count(packets: int, *, key: str = "", file: object = "") -> None:
-    if packets > MAX_PACKETS:
-        raise InputError(
-            f"that is more than the limit of {MAX_PACKETS:,} packets; use fewer", key=key, file=file
-        )

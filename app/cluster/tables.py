@@ -1,7 +1,7 @@
 """Predicting each row of a table of measurements, and fitting the model's constants to one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from ...base import progress
 from ...base.errors import InputError, suggest
 from ...base.files import check_not_input, user_path, write_whole
-from ...base.schema import normal_key
+from ...base.rows import column_name
 from ...base.sources import Source
 from ...models.cluster import fitting
 from ...models.cluster.arrays import Values
@@ -137,7 +137,7 @@ def read(path: Source) -> Table:
 def predict(table: Source, output: Source | None = None, *, calibration: Source | None = None) -> Prediction:
     """The model's time for each row of a table of collectives, training runs or serving benchmarks."""
     check_not_input(output, [table, calibration], key="-o")
-    k = calibrated(Path(calibration) if calibration else None)
+    k = calibrated(calibration)
     measured = Measured(read(table), k)
     predicted = measured.rows.predict(k)
     columns: dict[str, list[float]] = dict(
@@ -168,7 +168,7 @@ def fit(
     for kind in _KINDS:
         if not (parts := [(table, path) for table, path in found if table.kind == kind]):
             continue
-        measured = Measured(Table(kind, [], [], [row for table, _ in parts for row in table.rows], ","), k)
+        measured = Measured(replace(parts[0][0], rows=[row for table, _ in parts for row in table.rows]), k)
         if not measured.times.any():
             raise InputError(
                 "holds no measured time to fit to", key=measured.rows.measured_columns[0], file=parts[0][1]
@@ -195,11 +195,11 @@ def fit(
 
 def _folds(measured: Measured, column: str, file: Source) -> list[Values]:
     columns = measured.table.rows[0].cells
-    if normal_key(column) not in columns:
+    if column_name(column) not in columns:
         raise InputError(
             f"has no column {column!r}; {suggest(column, columns)}", key="--leave-out", file=file
         )
-    values = measured.column(normal_key(column))
+    values = measured.column(column_name(column))
     if not 2 <= len(set(values)) <= MAX_FOLDS:
         problem = (
             f"{column!r} has {len(set(values))} values; "

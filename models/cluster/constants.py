@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import InputError, suggest
-from ...base.files import read_text, user_path
+from ...base.files import check_format, read_text, user_path
+from ...base.sources import Source
 from .catalogue import DATA, read_data
 
 FORMAT = 1
+MAX_BYTES = 1 << 20
 
 
 class Constant(NamedTuple):
@@ -57,24 +59,23 @@ def fitted() -> Constants:
     return unfitted() | read_calibration(DATA / "fitted.json")
 
 
-def calibrated(path: Path | str | None) -> Constants:
-    return fitted() | read_calibration(user_path(path)) if path else fitted()
+def calibrated(path: Source | None) -> Constants:
+    return fitted() if path is None else fitted() | read_calibration(user_path(path))
 
 
 def read_calibration(path: Path) -> dict[str, float]:
     mend = "make one with `busloom fit` or `busloom check --save`"
-    text = read_text(path, max_bytes=1 << 20)
+    text = read_text(path, max_bytes=MAX_BYTES)
     try:
         record = json.loads(text)
-        version, values = int(record["busloom_calibration"]), dict(record["constants"])
-    except (ValueError, KeyError, TypeError, RecursionError, OverflowError):
+        version, values = record["busloom_calibration"], dict(record["constants"])
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"not a calibration; {mend}", file=path) from None
-    if version > FORMAT:
-        raise InputError(f"its format, {version}, is from a later busloom; upgrade", file=path)
+    check_format(version, FORMAT, key="busloom_calibration", file=path)
     for name, value in values.items():
         if not (constant := definitions().get(name)):
             raise InputError(f"unknown constant; {suggest(str(name), definitions())}", key=name, file=path)
-        if not isinstance(value, int | float) or not constant.low <= value <= constant.high:
+        if type(value) not in (int, float) or not constant.low <= value <= constant.high:
             problem = f"must be from {constant.low} to {constant.high}, not {value!r}"
             raise InputError(problem, key=name, file=path)
     return values

@@ -9,25 +9,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from ...base.errors import InputError, suggest
-from ...base.files import read_toml, user_path
-from ...base.schema import Bytes, GBPerSecond, Schema, Seconds, normal_key
+from ...base.errors import InputError, blaming, suggest
+from ...base.files import check_format, read_toml, user_path
+from ...base.schema import Bytes, GBPerSecond, Schema, Seconds, normal_keys
 
 VARIABLE = "BUSLOOM_LINKS"
 FORMAT = 1
 FIGURES = (
-    *(
-        "lane_rate",
-        "lanes",
-        "links",
-        "modulation",
-        "line_code",
-        "code_ratio",
-        "fec",
-        "fec_ratio",
-        "flit_ratio",
-    ),
-    *("header_bytes", "max_payload", "latency", "reach_m", "pj_per_bit"),
+    *("lane_rate", "lanes", "links", "modulation", "line_code", "code_ratio", "fec", "fec_ratio"),
+    *("flit_ratio", "header_bytes", "max_payload", "latency", "reach_m", "pj_per_bit"),
 )
 _NOT_INHERITED = ("name", "title", "aliases", "published")
 
@@ -170,11 +160,11 @@ class _File(Schema):
 
 
 def _read(path: Path, links: dict[str, Link]) -> None:
-    file = _File.parse(read_toml(path), file=path)
-    if file.format != FORMAT:
-        raise InputError(f"this busloom reads format {FORMAT}; upgrade it", key="format", file=path)
-    for number, written in enumerate(file.links):
-        table = {normal_key(key): value for key, value in written.items()}
+    with blaming(path):
+        whole = normal_keys(read_toml(path))
+        check_format(whole.get("format", FORMAT), FORMAT)
+        tables = [normal_keys(table) for table in _File.parse(whole).links]
+    for number, table in enumerate(tables):
         where = f"links.{table.get('name', number)}"
         if (like := table.pop("like", None)) is not None:
             if _key(like) not in links:

@@ -148,7 +148,7 @@ def test_hardware_with_no_public_measurement(tmp_path):
             f"{HEADER}\n{RING.replace('all_gather', 'all_gathr')}",
             "line 2: collective: .* did you mean 'all_gather'",
         ),
-        (f"{HEADER}\n{RING},1", "line 2 has more cells"),
+        (f"{HEADER}\n{RING},1", "line 2: more cells than headings"),
         (f"{HEADER}\n{RING.replace(',4,', ',900000,')}", "more than the limit"),
         (HEADER, "no rows"),
         ("layers,hidden,seq\n1,2,3", "global_batch: a table of training needs this column"),
