@@ -48,9 +48,12 @@ def parse_design(table: Any, *, file: object = "") -> Design:
         raise InputError(f"missing; a design is one of: {', '.join(KINDS)}", key="kind", file=file)
     if kind not in KINDS:
         raise InputError(f"no design is of kind {kind!r}; {suggest(kind, KINDS)}", key="kind", file=file)
+    return design_class(kind).parse(table, file=file)
+
+
+def design_class(kind: str) -> type[Design]:
     folder, name = KINDS[kind]
-    design_class: type[Design] = getattr(import_module(f"..{folder}", __name__), name)
-    return design_class.parse(table, file=file)
+    return getattr(import_module(f"..{folder}", __name__), name)
 
 
 AnyDesign = Annotated[SerializeAsAny[Design], BeforeValidator(lambda table: parse_design(table))]

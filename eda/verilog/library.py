@@ -14,12 +14,13 @@ from . import vendor
 from .graph import Attributes
 from .module import ModuleText, write_module
 from .names import Namespace
+from .reader import Reader
 
 RECURSION_LIMIT = 20_000
 """Amaranth and this writer both recurse along combinational paths."""
 
 
-class Library(ModuleLibrary):
+class Library(ModuleLibrary, Reader):
     """The modules of one design, each after those that it instantiates."""
 
     def __init__(self, top: Top, name: str) -> None:

@@ -6,9 +6,10 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ..common.address_map import Window, check_windows
-from ..common.arbiter import Policy, check_weights
+from ..common.arbiter import Policy, arbiter_plugs, check_weights, has_qos_pins
 from ..common.wishbone import WishboneSignature
 from ..design import Design, Region
+from ..plugin import Plug
 from ..top import Clock, Pin, Port, Top, pins_of
 
 MAX_PORTS = 64
@@ -27,7 +28,7 @@ class BusDesign(Design):
     data_width: Literal[8, 16, 32, 64, 128, 256, 512, 1024] = 32
     """Bits of ``dat_w`` and ``dat_r``."""
     arbiter: Policy = "round_robin"
-    """How the next owner is chosen."""
+    """How the next owner is chosen: a policy, or your own ``.py`` or ``.v`` file."""
     weights: tuple[int, ...] = ()
     """Each manager's share of turns, with the ``weighted`` arbiter."""
     max_burst: int = Field(default=16, ge=1, le=65536)
@@ -53,6 +54,9 @@ class BusDesign(Design):
             for j, window in enumerate(self.subordinates)
         ]
 
+    def plugs(self) -> Sequence[Plug]:
+        return arbiter_plugs(self.arbiter, self.managers)
+
     def top(self) -> Top:
         from .bus import Bus
 
@@ -62,7 +66,7 @@ class BusDesign(Design):
             for side, interfaces in (("s", bus.managers), ("m", bus.subordinates))
             for index, interface in enumerate(interfaces)
         ]
-        if self.arbiter == "qos":
+        if has_qos_pins(self.arbiter):
             pins = [Pin(f"s{i:02}_qos", bus.qos[i], is_output=False) for i in range(self.managers)]
             ports.append(Port("", "signals", pins, "clk"))
         return Top(bus, ports, [Clock("clk", "rst", reset_active_low=False)])

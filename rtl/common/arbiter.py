@@ -2,16 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...base.errors import InputError
+from ..plugin import Plug, choice_or_plugin, is_plugin
 from .select import above_lowest, lowest, named
 
-Policy = Literal["round_robin", "fixed_priority", "weighted", "qos"]
+Policy = Annotated[str, choice_or_plugin("round_robin", "fixed_priority", "weighted", "qos")]
 
 MAX_WEIGHT = 255
 QOS_WIDTH = 4
@@ -22,6 +23,11 @@ def prefer(request: Value, favoured: Value) -> Value:
     """The favoured requests if there are any, else all of them."""
     among = request & favoured
     return Mux(among.any(), among, request)
+
+
+def _members(count: int) -> dict[str, wiring.Member]:
+    qos = In(data.ArrayLayout(QOS_WIDTH, count))
+    return {"request": In(count), "qos": qos, "grant": Out(count), "accept": In(1)}
 
 
 class Arbiter(wiring.Component):
@@ -40,8 +46,7 @@ class Arbiter(wiring.Component):
     def __init__(self, count: int) -> None:
         if count < 1:
             raise ValueError(f"an arbiter needs at least one requester, not {count}")
-        qos = In(data.ArrayLayout(QOS_WIDTH, count))
-        super().__init__({"request": In(count), "qos": qos, "grant": Out(count), "accept": In(1)})
+        super().__init__(_members(count))
 
     @abstractmethod
     def elaborate(self, platform: object) -> Module: ...
@@ -133,13 +138,25 @@ class QosArbiter(Arbiter):
         return m
 
 
-def make_arbiter(policy: Policy, count: int, weights: Sequence[int] = ()) -> Arbiter:
-    """The arbiter that a design's ``arbiter`` and ``weights`` keys name."""
+def make_arbiter(policy: Policy, count: int, weights: Sequence[int] = ()) -> Any:
+    """The arbiter that a design's ``arbiter`` and ``weights`` keys name: ours, or a plug with its ports."""
+    if is_plugin(policy):
+        return Plug(policy, _members(count), {"count": count}, optional=["qos", "accept"])
     if policy == "weighted":
         return WeightedArbiter(weights)
     return {"round_robin": RoundRobinArbiter, "fixed_priority": FixedPriorityArbiter, "qos": QosArbiter}[
         policy
     ](count)
+
+
+def arbiter_plugs(policy: Policy, count: int) -> list[Plug]:
+    """For ``Design.plugs``."""
+    return [make_arbiter(policy, count)] if is_plugin(policy) else []
+
+
+def has_qos_pins(policy: Policy) -> bool:
+    """Every plug-in has them, so that a design's pins are known without running it."""
+    return policy == "qos" or is_plugin(policy)
 
 
 def check_weights(policy: Policy, count: int, weights: Sequence[int]) -> None:

@@ -1,15 +1,17 @@
 """The parameters of a packet switch."""
 
+from collections.abc import Sequence
 from typing import Literal, Self
 
 from amaranth.lib import data
 from pydantic import Field, model_validator
 
 from ...base.errors import InputError
-from ..common.arbiter import Policy, check_weights
+from ..common.arbiter import Policy, arbiter_plugs, check_weights, has_qos_pins
 from ..common.axis import axis_layout, axis_ports
 from ..common.select import index_width
 from ..design import Design
+from ..plugin import Plug
 from ..top import Pin, Port, Top
 
 MAX_VIRTUAL_QUEUES = 4096
@@ -37,7 +39,7 @@ class CrossbarDesign(Design):
     iterations: int = Field(default=2, ge=1, le=8)
     """Rounds of iSLIP in each cycle, with ``voq``. More find larger matches, and lower the clock."""
     arbiter: Policy = "round_robin"
-    """How each output chooses among the inputs, with ``fifo``."""
+    """How each output chooses among the inputs, with ``fifo``: a policy, or your own file."""
     weights: tuple[int, ...] = ()
     """Each input's share of packets, with the ``weighted`` arbiter."""
 
@@ -73,11 +75,14 @@ class CrossbarDesign(Design):
             id_width=max(1, index_width(self.inputs)) if source else 0,
         )
 
+    def plugs(self) -> Sequence[Plug]:
+        return arbiter_plugs(self.arbiter, self.inputs)
+
     def top(self) -> Top:
         from .crossbar import Crossbar
 
         switch = Crossbar(self)
         side = [Pin("dropped", switch.dropped, is_output=True)]
-        if self.arbiter == "qos":
+        if has_qos_pins(self.arbiter):
             side += [Pin(f"s{i:02}_qos", switch.qos[i], is_output=False) for i in range(self.inputs)]
         return Top(switch, [*axis_ports(switch.inputs, switch.outputs), Port("", "signals", side)])

@@ -1,0 +1,134 @@
+"""The cells of a Yosys netlist, as Amaranth logic."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+
+from ...base.errors import InputError
+
+Net = int | str
+"""A number, or one of the constants ``0``, ``1``, ``x`` and ``z``."""
+
+OPERATORS: Mapping[str, Callable[..., Any]] = {
+    "$not": operator.invert,
+    "$neg": operator.neg,
+    "$and": operator.and_,
+    "$or": operator.or_,
+    "$xor": operator.xor,
+    "$add": operator.add,
+    "$sub": operator.sub,
+    "$mul": operator.mul,
+    "$eq": operator.eq,
+    "$ne": operator.ne,
+    "$lt": operator.lt,
+    "$le": operator.le,
+    "$gt": operator.gt,
+    "$ge": operator.ge,
+    "$reduce_and": Value.all,
+    "$reduce_or": Value.any,
+    "$reduce_xor": Value.xor,
+    "$reduce_bool": Value.any,
+    "$logic_not": lambda a: ~a.any(),
+    "$logic_and": lambda a, b: a.any() & b.any(),
+    "$logic_or": lambda a, b: a.any() | b.any(),
+    "$mux": lambda a, b, s: Mux(s, b, a),
+}
+"""These stay whole, so that adders keep their carry chains. Yosys breaks every other cell into gates."""
+
+_GATES = {"$_NOT_": "$not", "$_AND_": "$and", "$_OR_": "$or", "$_XOR_": "$xor", "$_MUX_": "$mux"}
+
+
+def line_of(item: Mapping[str, Any]) -> int:
+    """Where a module, wire or cell stands in the source."""
+    lines = re.findall(r"plugin\.v:([1-9]\d*)", item["attributes"].get("src", ""))
+    return int(lines[-1]) if lines else 1
+
+
+def rebuild(module: Mapping[str, Any], pins: Mapping[str, Value], path: Path) -> Module:
+    """The logic of ``module``, between ``pins``. X and Z are 0, and so is a register with no first value."""
+    return _Builder(module, pins, path).m
+
+
+class _Builder:
+    def __init__(self, module: Mapping[str, Any], pins: Mapping[str, Value], path: Path) -> None:
+        self.m, self._path = Module(), path
+        self._places: dict[Net, tuple[Value, int]] = {}
+        ports, cells = module["ports"], list(module["cells"].values())
+        named = {name: wire for name, wire in module["netnames"].items() if not wire["hide_name"]}
+        self._names = {net: name for name, wire in named.items() for net in wire["bits"]}
+        self._clock = ports.get("clk", {}).get("bits")
+        self._ones = {
+            net
+            for wire in module["netnames"].values()
+            for net, bit in zip(wire["bits"], wire["attributes"].get("init", "")[::-1], strict=False)
+            if bit == "1"
+        }
+        whole = {tuple(wire["bits"]): name for name, wire in named.items()}
+
+        for name, pin in pins.items():
+            if ports[name]["direction"] == "input":
+                self._drive(ports[name]["bits"], pin, line_of(named[name]))
+        results = [self._result(cell, whole) for cell in cells]
+        for cell, result in zip(cells, results, strict=True):
+            self._connect(cell, result)
+        for name, pin in pins.items():
+            if ports[name]["direction"] != "input":
+                self.m.d.comb += pin.eq(self._value(ports[name]["bits"], line_of(named[name])))
+
+    def _refused(self, problem: str, line: int) -> InputError:
+        return InputError(problem, key=f"line {line}", file=self._path)
+
+    def _drive(self, nets: Sequence[Net], value: Value, line: int) -> None:
+        for index, net in enumerate(nets):
+            if net in self._places or isinstance(net, str):
+                name = self._names.get(net, "a signal")
+                raise self._refused(f"{name} is driven from two places; assign it in one", line)
+            self._places[net] = value, index
+
+    def _result(self, cell: Mapping[str, Any], whole: Mapping[tuple[Net, ...], str]) -> Signal:
+        kind, pins, line = cell["type"], cell["connections"], line_of(cell)
+        nets = pins.get("Q") or pins.get("Y") or [0]
+        name = self._names.get(nets[0], "a signal")
+        if "latch" in kind.lower():
+            raise self._refused(f"{name} is a latch; give it a value on every path through the block", line)
+        if kind == "$dff" and (pins["CLK"] != self._clock or not int(cell["parameters"]["CLK_POLARITY"], 2)):
+            raise self._refused(f"{name} is not clocked by posedge clk, as every register must be", line)
+        if kind != "$dff" and _GATES.get(kind, kind) not in OPERATORS:
+            raise self._refused(f"a plug-in cannot hold a {kind}; write plain logic", line)
+        init = sum(1 << index for index, net in enumerate(nets) if net in self._ones and kind == "$dff")
+        label = whole.get(tuple(nets), name if kind == "$dff" and nets[0] in self._names else "")
+        result = Signal(len(nets), name=re.sub(r"\W+", "_", label), init=init, reset_less=True)
+        result.src_loc = str(self._path), line  # for the message about a loop
+        self._drive(nets, result, line)
+        return result
+
+    def _connect(self, cell: Mapping[str, Any], result: Signal) -> None:
+        kind, pins, line = _GATES.get(cell["type"], cell["type"]), cell["connections"], line_of(cell)
+        if kind == "$dff":
+            self.m.d.sync += result.eq(self._value(pins["D"], line))
+            return
+        operands = [self._value(pins[pin], line) for pin in "ABS" if pin in pins]
+        if all(int(cell["parameters"].get(f"{pin}_SIGNED", "0"), 2) for pin in "AB" if pin in pins):
+            operands = [operand.as_signed() for operand in operands]
+        if kind == "$not":  # Verilog widens an operand before it inverts it
+            operands = [operands[0] | Const(0, len(result))]
+        self.m.d.comb += result.eq(OPERATORS[kind](*operands))
+
+    def _value(self, nets: Sequence[Net], line: int) -> Value:
+        for net in nets:
+            if isinstance(net, int) and net not in self._places and net in self._names:
+                problem = (
+                    "can only clock registers" if [net] == self._clock else "is read, but nothing drives it"
+                )
+                raise self._refused(f"{self._names[net]} {problem}", line)
+        places = [self._places.get(net) or (Const(net == "1", 1), 0) for net in nets]
+        parts: list[Value] = []
+        for _, run in groupby(enumerate(places), key=lambda each: (id(each[1][0]), each[1][1] - each[0])):
+            (value, low), *rest = (place for _, place in run)
+            parts.append(value[low : low + len(rest) + 1])
+        return Cat(parts)

@@ -1,0 +1,177 @@
+"""The place in a block where a user's hardware goes."""
+
+import hashlib
+import inspect
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from amaranth import ClockDomain, Elaboratable, Module, Shape, Value
+from amaranth.back import rtlil
+from amaranth.hdl import Fragment, _ir, _nir
+from amaranth.lib import wiring
+
+from ...base.errors import InputError
+from .python import load, running
+from .reference import source_of, split
+
+
+class Offered(NamedTuple):
+    """A port that a plug-in has."""
+
+    width: int
+    is_output: bool
+    line: int
+
+
+class VerilogReader(ABC):
+    """A ``platform`` that can turn Verilog into Amaranth. It takes a tool, so it is in ``eda``."""
+
+    @abstractmethod
+    def read_verilog(self, plug: "Plug") -> Module:
+        """The plug-in's logic, joined to the members of ``plug``."""
+
+
+class Plug(wiring.Component):
+    """A component with these ``members``, whose logic is the plug-in that ``reference`` names.
+
+    An Amaranth class is called with the values of ``parameters``. A Verilog module is given those that it
+    declares, in any letter case, and ``clk`` and ``rst`` if it has them. Either may leave out the
+    ``optional`` members. The plug-in is read when the plug is elaborated, and not before.
+    """
+
+    def __init__(
+        self,
+        reference: str,
+        members: Mapping[str, wiring.Member],
+        parameters: Mapping[str, int],
+        *,
+        optional: Collection[str] = (),
+    ) -> None:
+        self.reference, self.parameters, self._optional = reference, parameters, optional
+        super().__init__(dict(members))
+
+    @property
+    def path(self) -> Path:
+        return split(self.reference)[0]
+
+    @property
+    def is_verilog(self) -> bool:
+        return self.path.suffix.lower() != ".py"
+
+    def fingerprint(self) -> str:
+        """It differs whenever the logic may. Python can import and read anything, so its result is hashed."""
+        setattr(self, "_MustUse__used", True)  # noqa: B010 - else Amaranth warns that it was not elaborated
+        logic = "" if self.is_verilog else self._checked_rtlil()
+        return hashlib.sha256((source_of(self.reference) + logic).encode()).hexdigest()
+
+    def elaborate(self, platform: object) -> Module:
+        if not self.is_verilog:
+            self._checked_rtlil()
+            return self._joined()
+        if not isinstance(platform, VerilogReader):
+            raise InputError("Amaranth alone cannot read Verilog; use busloom's gen or sim", file=self.path)
+        return platform.read_verilog(self)
+
+    def check_ports(self, offered: Mapping[str, Offered], line: int) -> None:
+        """Refuse a plug-in whose ports are not the members. ``line`` is where it starts."""
+        wanted = {
+            name: (Shape.cast(member.shape).width, member.flow == wiring.Out)
+            for name, member in self.signature.members.items()
+        }
+        listed = ", ".join(
+            f"{name} ({_described(*port)}{', optional' * (name in self._optional)})"
+            for name, port in wanted.items()
+        )
+        sizes = ", ".join(f"{name} = {value}" for name, value in self.parameters.items())
+
+        def refuse(problem: str, at: int) -> InputError:
+            mend = f"{f'with {sizes}, ' if sizes else ''}the ports must be: {listed}"
+            return InputError(f"{problem}; {mend}", key=f"line {at}", file=self.path)
+
+        for name, port in offered.items():
+            if name not in wanted:
+                raise refuse(f"nothing connects to the port {name}", port.line)
+            if port[:2] != wanted[name]:
+                raise refuse(f"{name} is an {_described(port.width, port.is_output)}", port.line)
+        for name in wanted:
+            if name not in offered and name not in self._optional:
+                raise refuse(f"the port {name} is missing", line)
+
+    def _joined(self) -> Module:
+        kind = load(self.reference, _is_hardware, "Amaranth component")
+        line = _first_line(kind)
+        try:
+            inspect.signature(kind).bind(*self.parameters.values())
+        except TypeError:
+            mend = f"write def __init__({', '.join(['self', *self.parameters])})"
+            problem = f"{kind.__name__} takes the wrong arguments; {mend}"
+            raise InputError(problem, key=f"line {line}", file=self.path) from None
+
+        m = Module()
+        with running(self.reference):
+            block = kind(*self.parameters.values())
+            setattr(block, "_MustUse__used", True)  # noqa: B010 - a refusal needs no warning as well
+            if not isinstance(getattr(block, "signature", None), wiring.Signature):
+                mend = "make it a wiring.Component, and hand its ports to super().__init__"
+                raise InputError(f"{kind.__name__} has no ports; {mend}", key=f"line {line}", file=self.path)
+            pins = {
+                "_".join(map(str, path)): (Value.cast(value), member.flow == wiring.Out)
+                for path, member, value in block.signature.flatten(block)
+            }
+            self.check_ports({name: Offered(len(pin), out, line) for name, (pin, out) in pins.items()}, line)
+            logic = block.elaborate(None)
+            if not isinstance(logic, Elaboratable | Fragment):
+                problem = f"elaborate gave {logic!r}; end it with: return m"
+                raise InputError(problem, key=f"line {_first_line(kind, 'elaborate')}", file=self.path)
+            m.submodules.plugin = Fragment.get(logic, None)
+        for name, (pin, is_output) in pins.items():
+            member = Value.cast(getattr(self, name))
+            m.d.comb += member.eq(pin) if is_output else pin.eq(member)
+        return m
+
+    def _checked_rtlil(self) -> str:
+        """The plug-in alone, so that Amaranth's complaints about it are known to be the user's to mend."""
+        m = Module()
+        m.domains.sync = ClockDomain()
+        m.submodules.plug = self._joined()
+        ports = [Value.cast(getattr(self, name)) for name in self.signature.members]
+        with running(self.reference):
+            design = Fragment.get(m, None).prepare(ports, missing_domain=lambda name: None)
+            for cell in netlist_of(design, self.path).cells:
+                if isinstance(cell, _nir.Instance | _nir.IOBuffer) or _is_signed_division(cell):
+                    problem = "a plug-in cannot hold instances, I/O buffers or signed division"
+                    raise InputError(problem, key=f"line {(cell.src_loc or ('', 1))[1]}", file=self.path)
+            return rtlil.convert_fragment(design, emit_src=False)[0]
+
+
+def netlist_of(design: Any, path: Path) -> Any:
+    """Amaranth's netlist of a plug-in. A combinational loop is refused, with its signals and their line."""
+    try:
+        return _ir.build_netlist(design)
+    except (_nir.CombinationalCycle, AssertionError) as error:  # the latter, for a loop through an adder
+        steps = re.findall(rf"{re.escape(str(path))}:(\d+): (?:signal (\S+))?", str(error))
+        names = ", ".join(dict.fromkeys(name for _, name in steps if name))
+        problem = f"a combinational loop{f' through {names}' if names else ''}; put a register in it"
+        line = max((int(line) for line, _ in steps), default=0)
+        raise InputError(problem, key=f"line {line}" if line else "", file=path) from None
+
+
+def _is_hardware(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, Elaboratable)
+
+
+def _is_signed_division(cell: Any) -> bool:
+    return isinstance(cell, _nir.Operator) and cell.operator in ("s//", "s%")
+
+
+def _first_line(kind: type, method: str = "__init__") -> int:
+    """Of that method, or else of another that the class itself defines."""
+    members = [vars(kind).get(method), *vars(kind).values()]
+    return next((each.__code__.co_firstlineno for each in members if inspect.isfunction(each)), 1)
+
+
+def _described(width: int, is_output: bool) -> str:
+    return f"{'output' if is_output else 'input'} of {width} bit{'s' * (width != 1)}"
