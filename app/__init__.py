@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from .cluster.questions import collective, libraries, plan, serve, train
     from .cluster.tables import fit, predict
     from .encoding import encode
+    from .example_files import examples
     from .eyes import eye
+    from .file_schema import schema
     from .fpga_build import bitstream
     from .generate import gen
     from .link import compare_links, price_link
@@ -18,12 +20,14 @@ if TYPE_CHECKING:
     from .noc import path
     from .proving import prove
     from .rollup import run
+    from .scaling import area_against_ports
     from .simulation import sim
     from .sweeps import sweep
     from .synthesis import synth
     from .system import load_system
 
 _MODULES = {
+    "area_against_ports": "scaling",
     "bitstream": "fpga_build",
     "check": "cluster.health",
     "claims": "cluster.claims",
@@ -31,6 +35,7 @@ _MODULES = {
     "compare_links": "link",
     "doctor": "checkup",
     "encode": "encoding",
+    "examples": "example_files",
     "eye": "eyes",
     "fit": "cluster.tables",
     "gen": "generate",
@@ -43,6 +48,7 @@ _MODULES = {
     "price_link": "link",
     "prove": "proving",
     "run": "rollup",
+    "schema": "file_schema",
     "serve": "cluster.questions",
     "sim": "simulation",
     "sweep": "sweeps",
@@ -51,6 +57,7 @@ _MODULES = {
 }
 
 __all__ = [
+    "area_against_ports",
     "bitstream",
     "check",
     "claims",
@@ -58,6 +65,7 @@ __all__ = [
     "compare_links",
     "doctor",
     "encode",
+    "examples",
     "eye",
     "fit",
     "gen",
@@ -70,6 +78,7 @@ __all__ = [
     "price_link",
     "prove",
     "run",
+    "schema",
     "serve",
     "sim",
     "sweep",
@@ -82,3 +91,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

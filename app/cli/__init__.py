@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from ...base import BusloomError, progress
-from . import blocks, clusters, fpga, links, measuring, proving, sweeps
+from . import blocks, clusters, fpga, links, measuring, proving, setting_up, sweeps
 from .bars import Bars
 
 
@@ -43,7 +43,7 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for module in (blocks, proving, fpga, measuring, sweeps, links, clusters):
+    for module in (blocks, proving, fpga, measuring, sweeps, links, clusters, setting_up):
         for command in module.COMMANDS:
             app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return app

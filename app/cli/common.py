@@ -1,19 +1,52 @@
 """The options and the output that every command shares."""
 
+import glob
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
 
 from ..text import cell
 
+
+def _completer(*, systems: bool) -> Callable[[str], list[str]]:
+    """For the shell: the examples and TOML files that start with what was typed."""
+
+    def complete(incomplete: str) -> list[str]:
+        from ...base.sources import describe_examples
+
+        examples = [each.name for each in describe_examples() if (each.kind == "system") == systems]
+        files = sorted(glob.glob(f"{glob.escape(incomplete)}*.toml"))  # noqa: PTH207 - keeps "./" as typed
+        return [name for name in (*files, *examples) if name.startswith(incomplete)]
+
+    return complete
+
+
 DesignArgument = Annotated[
     str,
     typer.Argument(
-        metavar="DESIGN", help="A design file, or the name of an example (see `busloom examples`)."
+        metavar="DESIGN",
+        help="A design file, or the name of an example (see `busloom examples`).",
+        autocompletion=_completer(systems=False),
+    ),
+]
+DesignsArgument = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[DESIGN]...",
+        help="Files, examples or kinds of block. By default, every kind.",
+        autocompletion=_completer(systems=False),
+    ),
+]
+SystemArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="SYSTEM",
+        help="A system file, or the name of an example, such as dgx-h100.",
+        autocompletion=_completer(systems=True),
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]

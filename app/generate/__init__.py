@@ -11,11 +11,12 @@ from ...base.sources import Overrides, Source
 from ...eda.verilog import export
 from ...rtl.design import Design
 from ...rtl.kinds import load_design
+from ..result import Result
 from .companions import companions
 
 
 @dataclass(frozen=True)
-class Generated:
+class Generated(Result):
     top: str
     verilog: Sequence[Path]
     files: Mapping[Path, str]

@@ -21,6 +21,8 @@ from .signature import PAGE_BITS, AxiSignature, Widths, forward
 
 @dataclass(frozen=True)
 class CrossbarConfig:
+    """The parameters of one ``AxiCrossbar``. Those that are keys of a design file mean the same."""
+
     widths: Widths
     """Those of the managers' ports."""
     managers: int

@@ -10,9 +10,10 @@ from ...base.files import user_path
 from ...base.schema import Schema
 from ...base.units import parse_integer
 from ..common.address_map import check_windows
-from ..common.arbiter import Policy, check_weights
+from ..common.arbiter import Policy, arbiter_plugs, check_weights
 from ..common.select import index_width
 from ..design import Design, Region
+from ..plugin import Plug
 from ..top import Clock, Top
 from .external import External
 from .ports import (
@@ -49,10 +50,15 @@ class UserKeys(Schema):
     """Bits of each channel's user signal."""
 
     aw: int = Field(default=0, ge=0, le=1024)
+    """With each write address."""
     w: int = Field(default=0, ge=0, le=1024)
+    """With each beat written."""
     b: int = Field(default=0, ge=0, le=1024)
+    """With each write response."""
     ar: int = Field(default=0, ge=0, le=1024)
+    """With each read address."""
     r: int = Field(default=0, ge=0, le=1024)
+    """With each beat read."""
 
 
 def _count_or_tables(managers: Any) -> Any:
@@ -109,7 +115,7 @@ class AxiDesign(Design):
         design = super().parse(table, file=file)
         if not design.external:
             return design
-        return design.model_copy(update={"external": design.external.beside(user_path(str(file)).parent)})
+        return design.model_copy(update={"external": design.external.beside(user_path(str(file) or ".").parent)})
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -242,6 +248,9 @@ class AxiDesign(Design):
         """Every clock of the design, with any that only a nested crossbar runs on."""
         nested = (clock_named(chain[-1].clock) for chain in _chains(self.subordinates, with_parents=True))
         return list(dict.fromkeys([*self.port_map().clocks, *nested]))
+
+    def plugs(self) -> Sequence[Plug]:
+        return arbiter_plugs(self.arbiter, len(self.managers))
 
     def regions(self) -> Sequence[Region]:
         return self.port_map().regions()

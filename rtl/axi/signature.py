@@ -19,12 +19,16 @@ MODIFIABLE = 1
 
 
 class Burst(IntEnum):
+    """AxBURST: ``FIXED``, ``INCR`` or ``WRAP``."""
+
     FIXED = 0
     INCR = 1
     WRAP = 2
 
 
 class Resp(IntEnum):
+    """BRESP and RRESP: ``OKAY``, ``EXOKAY``, ``SLVERR`` or ``DECERR``."""
+
     OKAY = 0
     EXOKAY = 1
     SLVERR = 2
