@@ -37,12 +37,16 @@ def new_figure(width_inches: float, height_inches: float) -> Any:
 
 def save(figure: Any, path: Path) -> Path:
     """Write ``figure`` in the format of the suffix of ``path``."""
+    write_whole(path, render(figure, path.suffix[1:]))
+    return path
+
+
+def render(figure: Any, image_format: str, dpi: int = 130) -> bytes:
     from matplotlib.text import Text
 
     for text in figure.findobj(Text):
         if not text.get_text().startswith("$\\mathdefault"):  # a user's dollar signs are not mathematics
             text.set_parse_math(text.get_text() == "")
     image = io.BytesIO()
-    figure.savefig(image, format=path.suffix[1:], dpi=130)
-    write_whole(path, image.getvalue())
-    return path
+    figure.savefig(image, format=image_format, dpi=dpi)
+    return image.getvalue()

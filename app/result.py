@@ -22,4 +22,4 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         from .display import to_html
 
-        return to_html(type(self).__name__, self.to_json())
+        return to_html(self)

@@ -21,6 +21,10 @@ _MOST_IN_LEGEND = 12
 
 
 def write_plot(path: Path, keys: Sequence[str], rows: Sequence[Row]) -> Path:
+    return save(sweep_figure(keys, rows), path)
+
+
+def sweep_figure(keys: Sequence[str], rows: Sequence[Row]) -> Any:
     """The load, or else the key with most numbers, is along x; each setting of the others is a line."""
     numeric = {key for key in keys if all(type(row[key]) in (int, float) for row in rows)}
     along = max(
@@ -51,7 +55,7 @@ def write_plot(path: Path, keys: Sequence[str], rows: Sequence[Row]) -> Path:
         figure.legend(
             *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=min(3, len(lines))
         )
-    return save(figure, path)
+    return figure
 
 
 def _tick_at(axes: Any, values: list[float]) -> None:
