@@ -42,7 +42,7 @@ class Design(Schema):
     @classmethod
     def parse(cls, table: Mapping[str, Any], *, file: object = "") -> Self:
         """A plug-in's file is looked for beside the design's, and then in the current folder."""
-        return super().parse(anchored(table, user_path(str(file)).parent), file=file)
+        return super().parse(anchored(table, user_path(str(file) or ".").parent), file=file)
 
     @field_validator("kind")
     @classmethod

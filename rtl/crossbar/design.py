@@ -1,7 +1,7 @@
 """The parameters of a packet switch."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from amaranth.lib import data
 from pydantic import Field, model_validator
@@ -11,8 +11,9 @@ from ..common.arbiter import Policy, arbiter_plugs, check_weights, has_qos_pins
 from ..common.axis import axis_layout, axis_ports
 from ..common.select import index_width
 from ..design import Design
-from ..plugin import Plug
+from ..plugin import Plug, choice_or_plugin, is_plugin
 from ..top import Pin, Port, Top
+from .islip import make_matcher
 
 MAX_VIRTUAL_QUEUES = 4096
 MAX_QUEUED_FLITS = 1 << 20
@@ -36,6 +37,8 @@ class CrossbarDesign(Design):
     """One queue for each input, or one for each pair of input and output, matched by iSLIP."""
     queue_depth: int = Field(default=32, ge=2, le=4096)
     """Flits in each queue."""
+    matcher: Annotated[str, choice_or_plugin("islip")] = "islip"
+    """What pairs inputs with outputs, with ``voq``: iSLIP, or your own ``.py`` or ``.v`` file."""
     iterations: int = Field(default=2, ge=1, le=8)
     """Rounds of iSLIP in each cycle, with ``voq``. More find larger matches, and lower the clock."""
     arbiter: Policy = "round_robin"
@@ -47,9 +50,11 @@ class CrossbarDesign(Design):
     def _check(self) -> Self:
         check_weights(self.arbiter, self.inputs, self.weights)
         if self.queues == "fifo":
+            if is_plugin(self.matcher):
+                raise InputError('one queue for each input needs none; set queues = "voq"', key="matcher")
             return self
         if self.arbiter != "round_robin":
-            mend = 'remove this key, or set queues = "fifo"'
+            mend = 'remove this key, or set queues = "fifo"; your own scheduler goes in "matcher"'
             raise InputError(
                 f"virtual output queues are matched by iSLIP, which is round-robin; {mend}", key="arbiter"
             )
@@ -76,6 +81,8 @@ class CrossbarDesign(Design):
         )
 
     def plugs(self) -> Sequence[Plug]:
+        if is_plugin(self.matcher):
+            return [make_matcher(self.matcher, self.inputs, self.outputs, self.iterations)]
         return arbiter_plugs(self.arbiter, self.inputs)
 
     def top(self) -> Top:

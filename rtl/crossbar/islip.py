@@ -9,10 +9,23 @@ from amaranth.lib.wiring import In, Out
 
 from ..common.arbiter import prefer
 from ..common.select import above_lowest, any_of, lowest, named
+from ..plugin import Plug, is_plugin
 
 
 def column(rows: Sequence[Value], index: int) -> Value:
     return Cat(row[index] for row in rows)
+
+
+def make_matcher(choice: str, inputs: int, outputs: int, iterations: int) -> Any:
+    """What a design's ``matcher`` key names: ours, or a plug with its ports."""
+    if is_plugin(choice):
+        return Plug(choice, _members(inputs, outputs), {"inputs": inputs, "outputs": outputs})
+    return Islip(inputs, outputs, iterations)
+
+
+def _members(inputs: int, outputs: int) -> dict[str, wiring.Member]:
+    matrix = data.ArrayLayout(outputs, inputs)
+    return {"request": In(matrix), "match": Out(matrix)}
 
 
 class Islip(wiring.Component):
@@ -27,8 +40,7 @@ class Islip(wiring.Component):
 
     def __init__(self, inputs: int, outputs: int, iterations: int) -> None:
         self._inputs, self._outputs, self._iterations = inputs, outputs, iterations
-        matrix = data.ArrayLayout(outputs, inputs)
-        super().__init__({"request": In(matrix), "match": Out(matrix)})
+        super().__init__(_members(inputs, outputs))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -9,9 +9,10 @@ from amaranth.lib.wiring import In, Out
 from ..common.fifo import Fifo, next_slot
 from ..common.hierarchy import own_module
 from ..common.select import decode, encode, index_width, lowest, named, select
+from ..plugin import is_plugin
 from .core import Core, contents
 from .design import CrossbarDesign
-from .islip import Islip, column
+from .islip import column, make_matcher
 
 EGRESS_DEPTH = 3
 """The cycles from a match until its slot in the output's buffer can be promised again."""
@@ -139,7 +140,8 @@ class VoqCore(Core):
         m, design = Module(), self.design
         queues = [VirtualQueues(design) for _ in self.inputs]
         egresses = [Egress(design) for _ in self.outputs]
-        m.submodules.islip = islip = Islip(design.inputs, design.outputs, design.iterations)
+        matcher = make_matcher(design.matcher, design.inputs, design.outputs, design.iterations)
+        m.submodules["matcher" if is_plugin(design.matcher) else "islip"] = matcher
         mid_packet = Cat(egress.mid_packet for egress in egresses)
 
         for i, queue in enumerate(queues):
@@ -148,8 +150,8 @@ class VoqCore(Core):
             movable = named(m, f"input{i}_movable", queue.waiting & column([e.open_to for e in egresses], i))
             started = named(m, f"input{i}_started", movable & mid_packet)
             m.d.comb += [
-                islip.request[i].eq(Mux(started.any(), 0, movable)),
-                queue.pop.eq(lowest(started) | islip.match[i]),
+                matcher.request[i].eq(Mux(started.any(), 0, movable)),
+                queue.pop.eq(lowest(started) | matcher.match[i]),
             ]
         for o, egress in enumerate(egresses):
             m.submodules[f"egress{o}"] = own_module(platform, egress, "egress", key=design)

@@ -1,0 +1,133 @@
+"""Lab 1: bus contention."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from ....base.errors import CheckError
+from ....eda import tools
+from ....models.measurement import Measurement
+from ....models.traffic import Traffic
+from ....rtl import load_design
+from ....tb.measure import measure_once
+from ..tasks import Choice, Lab, Number, Task, Work
+from . import rules
+
+
+def _obeys(stem: str, *wanted: Callable[[int], rules.Rule], stalls: bool) -> Callable[[Work], None]:
+    return lambda work: rules.exercise(work, work.plugin(stem), wanted, stalls=stalls)
+
+
+@cache
+def _measured(work: Work, load: float, **keys: Any) -> Measurement:
+    design = load_design(work.given("bus.toml"), keys)
+    return measure_once(design, Traffic(load=load, cycles=400_000, seed=work.seed))
+
+
+def _shares_are(stem: str, wanted: Sequence[float]) -> Callable[[Work], None]:
+    def check(work: Work) -> None:
+        shares = _measured(work, 1, arbiter=work.plugin(stem)).accepted_by_source
+        if any(abs(share - want) > 0.01 for share, want in zip(shares, wanted, strict=True)):
+            got, due = (", ".join(f"{share:.3f}" for share in each) for each in (shares, wanted))
+            raise CheckError(f"at load 1 the managers get {got} transfers a cycle, not {due}")
+
+    return check
+
+
+def _share(manager: int, load: float, **keys: Any) -> Callable[[Work], float]:
+    return lambda work: _measured(work, load, **keys).accepted_by_source[manager]
+
+
+def _what_priority_changes(work: Work) -> str:
+    fair, fixed = _measured(work, 0.22), _measured(work, 0.22, arbiter="fixed_priority")
+    ratios = {
+        "throughput": fixed.accepted / fair.accepted,
+        "mean": (fixed.latency_mean or 0) / (fair.latency_mean or 1),
+        "p99": (fixed.latency_p99 or 0) / (fair.latency_p99 or 1),
+    }
+    return max(ratios, key=lambda name: abs(ratios[name] - 1))
+
+
+LAB = Lab(
+    tools=[tools.VERILATOR, tools.CXX],
+    tasks=[
+        Number("share_of_4", 4, "Step 1: what does each of 4 managers get at load 1?", _share(0, 1), 0.005),
+        Number("share_of_7", 4, "Step 1: and each of 7?", _share(0, 1, managers=7), 0.005),
+        Number(
+            "latency_light",
+            4,
+            "Step 2: the mean latency at load 0.05",
+            lambda work: _measured(work, 0.05).latency_mean or 0,
+            relative=0.04,
+            unit="cycles",
+        ),
+        Number(
+            "latency_heavy",
+            4,
+            "Step 2: the mean latency at load 0.22",
+            lambda work: _measured(work, 0.22).latency_mean or 0,
+            relative=0.15,
+            unit="cycles",
+        ),
+        Number(
+            "last_at_030",
+            5,
+            "Step 3: under fixed priority, what does manager 3 get at load 0.3?",
+            _share(3, 0.3, arbiter="fixed_priority"),
+            0.025,
+        ),
+        Number(
+            "third_at_045",
+            5,
+            "Step 3: and what does manager 2 get at load 0.45?",
+            _share(2, 0.45, arbiter="fixed_priority"),
+            0.025,
+        ),
+        Choice(
+            "priority_changes",
+            4,
+            "Step 3: at load 0.22, which figure does fixed priority change by the largest factor?",
+            ["throughput", "mean", "p99"],
+            _what_priority_changes,
+        ),
+        Task(
+            "grants",
+            10,
+            "Step 4: one grant, to a requester, whenever there is one",
+            _obeys("arbiter", stalls=True),
+        ),
+        Task(
+            "fair",
+            15,
+            "Step 4: nobody waits more than count - 1 turns",
+            _obeys("arbiter", rules.takes_turns, stalls=False),
+            needs=["grants"],
+        ),
+        Task(
+            "stalls",
+            10,
+            "Step 4: the order moves on only with accept, and starts again at a reset",
+            _obeys("arbiter", rules.takes_turns, rules.holds_still, rules.restarts, stalls=True),
+            needs=["fair"],
+        ),
+        Task(
+            "equal_shares",
+            10,
+            "Step 5: on the real bus, each manager gets a quarter",
+            _shares_are("arbiter", [1 / 4] * 4),
+            needs=["grants"],
+        ),
+        Task(
+            "cpu_first",
+            15,
+            "Step 6: the CPU goes first, and still nobody starves",
+            _obeys("cpu_first", rules.favours_cpu, rules.holds_still, stalls=True),
+        ),
+        Task(
+            "cpu_share",
+            10,
+            "Step 6: on the real bus the CPU gets 3/4, and the others share the rest",
+            _shares_are("cpu_first", [3 / 4, 1 / 12, 1 / 12, 1 / 12]),
+        ),
+    ],
+)

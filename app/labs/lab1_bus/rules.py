@@ -1,0 +1,150 @@
+"""What an arbiter must do, and the random requests under which it is watched."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from amaranth import Signal
+
+from ....base.errors import CheckError
+from ....rtl.common.arbiter import make_arbiter
+from ..tasks import Partial, Work
+
+COUNTS = (4, 2, 3, 5, 8)
+PHASES = 6
+"""Of random requests, between two resets."""
+CPU_TURNS = 3
+_OPENING = 12
+"""Cycles after each reset in which everyone asks, so that the grants can be compared."""
+
+
+class Cycle(NamedTuple):
+    age: int
+    """Cycles since power-up or the last reset."""
+    request: int
+    accept: bool
+    grant: int
+
+
+Rule = Callable[[Cycle], str | None]
+"""Is shown each cycle in turn, and says what is wrong with it."""
+
+
+def exercise(work: Work, plugin: str, rules: Sequence[Callable[[int], Rule]], *, stalls: bool) -> None:
+    """Right for the handout's four requesters, and wrong for another count, earns half."""
+    for count in COUNTS:
+        try:
+            _exercise(work, plugin, count, [_grants, *(rule(count) for rule in rules)], stalls)
+        except CheckError as error:
+            raise Partial(0 if count == COUNTS[0] else 0.5, f"with count = {count}, {error}") from None
+
+
+def takes_turns(count: int) -> Rule:
+    return _waits_at_most([count - 1] * count)
+
+
+def favours_cpu(count: int) -> Rule:
+    """The bounds on waiting; and while the CPU keeps asking, it has its turns between any two of others'."""
+    bounded = _waits_at_most([1] + [(CPU_TURNS + 1) * (count - 1) - 1] * (count - 1))
+    owed = 0
+
+    def rule(cycle: Cycle) -> str | None:
+        nonlocal owed
+        if not cycle.age or not cycle.request & 1:
+            owed = 0
+        elif cycle.accept and cycle.grant == 1:
+            owed = max(0, owed - 1)
+        elif cycle.accept and owed:
+            return f"the CPU gives way again after {CPU_TURNS - owed} of its {CPU_TURNS} turns"
+        elif cycle.accept:
+            owed = CPU_TURNS
+        return bounded(cycle)
+
+    return rule
+
+
+def holds_still(count: int) -> Rule:
+    before = Cycle(0, 0, True, 0)
+
+    def rule(cycle: Cycle) -> str | None:
+        nonlocal before
+        last, before = before, cycle
+        if cycle.age and not last.accept and last.request == cycle.request and last.grant != cycle.grant:
+            return "the grant has moved, though accept was low and the requests are the same"
+        return None
+
+    return rule
+
+
+def restarts(count: int) -> Rule:
+    """It compares one reset with another, and not with power-up, at which Verilog's registers are unknown."""
+    first: dict[int, int] = {}
+
+    def rule(cycle: Cycle) -> str | None:
+        if cycle.age < _OPENING and first.setdefault(cycle.age, cycle.grant) != cycle.grant:
+            return (
+                f"after the first reset, the grant here was {first[cycle.age]:0{count}b}; reset each register"
+            )
+        return None
+
+    return rule
+
+
+def _grants(cycle: Cycle) -> str | None:
+    if cycle.grant & ~cycle.request:
+        return "the grant goes to one that does not ask"
+    if cycle.grant.bit_count() > 1:
+        return "several are granted at once"
+    return "nobody is granted" if cycle.request and not cycle.grant else None
+
+
+def _waits_at_most(limits: Sequence[int]) -> Rule:
+    waited = [0] * len(limits)
+
+    def rule(cycle: Cycle) -> str | None:
+        for i, limit in enumerate(limits):
+            if not cycle.age or not cycle.request >> i & 1 or (cycle.accept and cycle.grant >> i & 1):
+                waited[i] = 0
+            if cycle.accept and (cycle.request & ~cycle.grant) >> i & 1:
+                waited[i] += 1
+            if waited[i] > limit:
+                return f"requester {i} is passed over {waited[i]} times in a row, and the most is {limit}"
+        return None
+
+    return rule
+
+
+def _exercise(work: Work, plugin: str, count: int, rules: Sequence[Rule], stalls: bool) -> None:
+    arbiter, reset = make_arbiter(plugin, count), Signal()
+
+    async def bench(ctx: Any) -> None:
+        age = 0
+        for now, inputs in enumerate(_stimulus(work.rng, count, stalls)):
+            ctx.set(reset, inputs is None)
+            if inputs is None:
+                age = 0
+            else:
+                ctx.set(arbiter.request, inputs[0])
+                ctx.set(arbiter.accept, inputs[1])
+                cycle, age = Cycle(age, *inputs, ctx.get(arbiter.grant)), age + 1
+                if problem := next(filter(None, (rule(cycle) for rule in rules)), None):
+                    pins = f"request {cycle.request:0{count}b}, grant {cycle.grant:0{count}b}"
+                    raise CheckError(f"in cycle {now}: {problem} ({pins})")
+            await ctx.tick()
+
+    work.simulate(arbiter, bench, reset=reset)
+
+
+def _stimulus(rng: random.Random, count: int, stalls: bool) -> Iterator[tuple[int, bool] | None]:
+    """``request`` and ``accept`` for each cycle, or None for a reset. Some ask steadily; others come and go."""
+    everyone = (1 << count) - 1
+    for _ in range(4):
+        yield None
+        yield from [(everyone, True)] * (_OPENING + (CPU_TURNS + 1) * count)
+        for _ in range(PHASES):
+            steady, request = rng.getrandbits(count) & rng.choice([0, everyone, rng.getrandbits(count)]), 0
+            accepts, changes = rng.choice([0.3, 0.6, 1]) if stalls else 1, rng.choice([0.3, 1])
+            for _ in range(rng.randint(20, 60)):
+                if rng.random() < changes:
+                    request = rng.getrandbits(count) & rng.choice([0, everyone, everyone])
+                yield steady | request, rng.random() < accepts

@@ -1,0 +1,137 @@
+"""What a task is given: the student's files, the package's own copies of them, a seed and simulators."""
+
+import random
+import shutil
+import tempfile
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from amaranth import ClockDomain, Module, Signal
+from amaranth.hdl import Fragment
+from amaranth.lib import wiring
+from amaranth.sim import Simulator
+
+from ...base.errors import CheckError
+from ...base.files import read_text
+from ...eda.verilog import Export, ExportedPin, ExportedPort
+from ...rtl.design import Design
+from ...rtl.top import Clock, pins_of
+from ...tb.harness import harness_of
+from ...tb.job import PERIOD_NS
+from ...tb.regression import Outcome, run_bench
+from ...tb.waves import save_views
+
+MAX_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Work:
+    """One submission under one seed. It is equal from task to task, so helpers can ``functools.cache`` it."""
+
+    folder: Path
+    seed: int
+    starter: Path
+    task: str = field(compare=False)
+    waves: Path = field(compare=False)
+    """Where this task's waveform goes."""
+
+    @cached_property
+    def rng(self) -> random.Random:
+        return random.Random(f"{self.seed} {self.task}")
+
+    @cached_property
+    def scratch(self) -> Path:
+        """An empty folder, within the grader's own, which is removed when it ends."""
+        return Path(tempfile.mkdtemp(dir=Path.cwd()))
+
+    def given(self, name: str) -> Path:
+        """The package's copy of a file of the starter, which no student can have changed."""
+        return self.starter / name
+
+    def file(self, name: str) -> Path:
+        """A file that the student was to write or change."""
+        if not (self.folder / name).is_file():
+            raise CheckError(f"{name} is missing")
+        if not self._is_changed(name):
+            raise CheckError(f"{name} is still the starter")
+        return self.folder / name
+
+    def plugin(self, stem: str) -> str:
+        """The one file of this name, in Amaranth or Verilog, that the student has worked on."""
+        names = [f"{stem}{suffix}" for suffix in (".py", ".v", ".sv")]
+        changed = [name for name in names if (self.folder / name).is_file() and self._is_changed(name)]
+        if len(changed) > 1:
+            raise CheckError(f"both {changed[0]} and {changed[1]} have been changed; delete one")
+        if not changed:
+            offered = [name for name in names if self.given(name).exists()] or names
+            raise CheckError(f"no work yet in {' or '.join(offered)}")
+        return str(self.folder / changed[0])
+
+    def simulate(
+        self,
+        block: wiring.Component,
+        bench: Callable[[Any], Coroutine[Any, Any, None]],
+        *,
+        reset: Signal | None = None,
+    ) -> None:
+        """Run ``bench`` in Amaranth's simulator. The waveform's signal ``cycle`` counts its ticks from 0."""
+        from ...eda.verilog.reader import Reader
+
+        m, domain, cycle = Module(), ClockDomain("sync"), Signal(32, reset_less=True)
+        m.domains += domain
+        m.submodules.block = block
+        m.d.sync += cycle.eq(cycle + 1)
+        if reset is not None:
+            m.d.comb += Signal.cast(domain.rst).eq(reset)
+        ended = 0
+
+        async def watched(ctx: Any) -> None:
+            nonlocal ended
+            try:
+                await bench(ctx)
+            except CheckError:
+                ended = ctx.get(cycle)
+                await ctx.tick()  # so that the waveform shows all of the cycle that failed
+                raise
+
+        simulator = Simulator(Fragment.get(m, Reader()))
+        simulator.add_clock(PERIOD_NS * 1e-9)
+        simulator.add_testbench(watched)
+        try:
+            with simulator.write_vcd(str(self.waves)):
+                simulator.run()
+        finally:
+            pins = [ExportedPin(p.name, p.name, len(p.value), p.is_output) for p in pins_of(block)]
+            ports = [ExportedPort("", "ports", "clk", pins)]
+            shown = Export("block", [], ports, [Clock("clk", "rst")])
+            save_views(self.waves, shown, first=["cycle"], marker=ended * PERIOD_NS * 10**6 or None)
+
+    def bench(self, design: Design, only: str = "", simulator: str = "icarus", **options: Any) -> None:
+        """Run the design's cocotb tests whose names hold ``only``, with more ``options`` of ``run_bench``."""
+        harness, ran = harness_of(design), 0
+        options = {"simulator": simulator, "seed": self.seed, "only": only, "first_failure": True} | options
+        for bench in harness.benches(design):
+            outcomes = run_bench(design, bench, self.scratch, waves=True, **options)
+            ran += len(outcomes)
+            if outcomes and outcomes[0].waves:
+                shutil.move(outcomes[0].waves, self.waves)
+                save_views(self.waves, harness.verilog(design, bench.view))
+            _require_passes(outcomes)
+        if not ran:
+            raise LookupError(f"{design.name} has no test with {only!r} in its name")
+
+    def _is_changed(self, name: str) -> bool:
+        """Saving it again with other line ends or spacing is no change."""
+        if not self.given(name).exists():
+            return True
+        theirs, ours = (read_text(each / name, max_bytes=MAX_BYTES) for each in (self.folder, self.starter))
+        return theirs.split() != ours.split()
+
+
+def _require_passes(outcomes: list[Outcome]) -> None:
+    for outcome in outcomes:
+        if outcome.failure:
+            raise CheckError(f"the test {outcome.test} failed: {outcome.failure}")
