@@ -8,7 +8,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test sim verilog lint prove soak bench clean
+.PHONY: help demo test sim verilog lint docs prove mutate soak bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -19,9 +19,10 @@ demo: .venv/run.stamp ## Run the whole chain, from RTL to a training step, and w
 test: .venv/dev.stamp ## Run the tests
 	$(BIN)/pytest -q -n auto --dist worksteal
 
-sim: .venv/run.stamp ## Run the cocotb regression. SIM=verilator|icarus|all BLOCK=axi SEED=7 TEST=reset WAVES=1
+sim: .venv/run.stamp ## Run the cocotb regression. SIM=verilator|icarus|all BLOCK=axi SEED=7 TEST=reset WAVES=1 COVERAGE=1
 	@$(BIN)/busloom sim $(BLOCK) --simulator "$(SIM)" --seed "$(SEED)" \
-		$(if $(TEST),--test "$(TEST)") $(if $(filter-out 0,$(WAVES)),--waves)
+		$(if $(TEST),--test "$(TEST)") $(if $(filter-out 0,$(WAVES)),--waves) \
+		$(if $(filter-out 0,$(COVERAGE)),--coverage)
 
 verilog: .venv/run.stamp ## Write each example's Verilog into build/verilog. BLOCK= a kind, an example or a file
 	@designs=$$($(BIN)/busloom examples | awk -v kind="$(BLOCK)" \
@@ -37,8 +38,14 @@ lint: .venv/dev.stamp ## Check the Python with ruff and pyright, and the example
 	$(BIN)/pyright
 	$(BIN)/pytest -q -n auto tests/test_examples.py -k lint
 
+docs: .venv/run.stamp ## Write the references of the command line and the API again, from the code
+	$(BIN)/python docs/reference.py
+
 prove: .venv/run.stamp ## Run the formal proofs. BLOCK= as for sim
 	@$(BIN)/busloom prove $(BLOCK)
+
+mutate: .venv/run.stamp ## Plant faults in each kind of block, and count those that the regression catches. BLOCK= SEED=
+	@$(BIN)/busloom mutate $(BLOCK) --seed "$(SEED)"
 
 soak: .venv/dev.stamp ## Run the long tests
 	$(BIN)/pytest -q -n auto --dist worksteal -m soak

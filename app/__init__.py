@@ -15,21 +15,25 @@ if TYPE_CHECKING:
     from .file_schema import schema
     from .fpga_build import bitstream
     from .generate import gen
+    from .labs import check_lab, grade_labs, list_labs, start_lab
     from .link import compare_links, price_link
     from .measuring import measure
+    from .mutation import mutate
     from .noc import path
     from .proving import prove
     from .rollup import run
     from .scaling import area_against_ports
     from .simulation import sim
-    from .sweeps import sweep
+    from .sweeps import Sweep, sweep
     from .synthesis import synth
     from .system import load_system
 
 _MODULES = {
+    "Sweep": "sweeps",
     "area_against_ports": "scaling",
     "bitstream": "fpga_build",
     "check": "cluster.health",
+    "check_lab": "labs",
     "claims": "cluster.claims",
     "collective": "cluster.questions",
     "compare_links": "link",
@@ -39,9 +43,12 @@ _MODULES = {
     "eye": "eyes",
     "fit": "cluster.tables",
     "gen": "generate",
+    "grade_labs": "labs",
     "libraries": "cluster.questions",
+    "list_labs": "labs",
     "load_system": "system",
     "measure": "measuring",
+    "mutate": "mutation",
     "path": "noc",
     "plan": "cluster.questions",
     "predict": "cluster.tables",
@@ -51,15 +58,18 @@ _MODULES = {
     "schema": "file_schema",
     "serve": "cluster.questions",
     "sim": "simulation",
+    "start_lab": "labs",
     "sweep": "sweeps",
     "synth": "synthesis",
     "train": "cluster.questions",
 }
 
 __all__ = [
+    "Sweep",
     "area_against_ports",
     "bitstream",
     "check",
+    "check_lab",
     "claims",
     "collective",
     "compare_links",
@@ -69,9 +79,12 @@ __all__ = [
     "eye",
     "fit",
     "gen",
+    "grade_labs",
     "libraries",
+    "list_labs",
     "load_system",
     "measure",
+    "mutate",
     "path",
     "plan",
     "predict",
@@ -81,6 +94,7 @@ __all__ = [
     "schema",
     "serve",
     "sim",
+    "start_lab",
     "sweep",
     "synth",
     "train",

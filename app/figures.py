@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..base.files import write_whole
+from ..base.errors import InputError
+from ..base.files import user_path, write_whole
+from ..base.rows import inert
+from ..base.sources import Source
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
@@ -14,19 +17,18 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> Path:
     columns = list(dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row))
     text = io.StringIO()
     csv.writer(text).writerows(
-        map(_cell, line) for line in [columns, *(map(row.get, columns) for row in rows)]
+        [inert(cell) if isinstance(cell, str) else cell for cell in line]
+        for line in [columns, *(map(row.get, columns) for row in rows)]
     )
     write_whole(path, text.getvalue())
     return path
 
 
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
+def picture_path(path: Source, *, key: str) -> Path:
+    """Where a picture goes, if its name ends in a format that we draw."""
+    if (found := user_path(path).absolute()).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError("name a file that ends in .png, .svg or .pdf", key=key, file=path)
+    return found
 
 
 def new_figure(width_inches: float, height_inches: float) -> Any:
@@ -37,7 +39,7 @@ def new_figure(width_inches: float, height_inches: float) -> Any:
 
 def save(figure: Any, path: Path) -> Path:
     """Write ``figure`` in the format of the suffix of ``path``."""
-    write_whole(path, render(figure, path.suffix[1:]))
+    write_whole(path, render(figure, path.suffix[1:].lower()))
     return path
 
 

@@ -1,7 +1,6 @@
 """A JSON Schema of design and system files, by which editors complete and check them."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
@@ -12,7 +11,7 @@ from ..base.schema import normal_key
 from ..models.cluster.catalogue import Gpu
 from ..models.cluster.transformer import Transformer
 from ..rtl.design import Design
-from ..rtl.kinds import KINDS
+from ..rtl.kinds import KINDS, design_class
 from .result import Result
 from .system import System
 
@@ -101,8 +100,3 @@ def _reachable(root: Json, tables: dict[str, Json]) -> dict[str, Json]:
                 found[name] = tables[name]
                 waiting.append(tables[name])
     return dict(sorted(found.items()))
-
-
-def design_class(kind: str) -> type[Design]:
-    folder, name = KINDS[kind]
-    return getattr(import_module(f"...rtl.{folder}", __name__), name)

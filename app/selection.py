@@ -40,9 +40,12 @@ def selected(sources: Sequence[Source | Design], overrides: Overrides) -> list[S
     return found
 
 
+def kind_named(source: Source | Design) -> str | None:
+    """The kind that a word stands for, unless a file has that name."""
+    if not isinstance(source, str) or os.path.isfile(source):  # noqa: PTH113 - this one never raises
+        return None
+    return next((kind for kind, about in KINDS.items() if normal_key(source) in (kind, about.folder)), None)
+
+
 def _examples_or_itself(source: Source | Design) -> Sequence[Source | Design]:
-    if isinstance(source, str) and not os.path.isfile(source):  # noqa: PTH113 - this one never raises
-        for kind, about in KINDS.items():
-            if normal_key(source) in (kind, about.folder):
-                return harness_of(kind).examples
-    return [source]
+    return harness_of(kind).examples if (kind := kind_named(source)) else [source]

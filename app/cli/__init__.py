@@ -12,8 +12,10 @@ from typing import Annotated, NoReturn
 import typer
 
 from ...base import BusloomError, progress
-from . import blocks, clusters, fpga, links, measuring, proving, setting_up, sweeps
+from . import blocks, clusters, evidence, fpga, labs, links, measuring, mutating, proving, setting_up, sweeps
 from .bars import Bars
+
+_MODULES = (setting_up, blocks, proving, mutating, fpga, measuring, sweeps, links, clusters, evidence)
 
 
 def _show_version(asked: bool) -> None:
@@ -43,9 +45,10 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for module in (blocks, proving, fpga, measuring, sweeps, links, clusters, setting_up):
+    for module in _MODULES:
         for command in module.COMMANDS:
             app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
+    app.add_typer(labs.GROUP, name="lab")
     return app
 
 
