@@ -9,14 +9,13 @@ from ..base.sources import Overrides, Source
 from ..rtl import Design, load_design
 from ..rtl.serdes.settings import PhyDesign
 from ..tb.serdes.transmit import transmit
-
-__all__ = ["Encoding", "encode"]
+from .result import Result
 
 MAX_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Encoding(Result):
     lanes: tuple[str, ...]
     """Each lane's symbols in time order: ``0`` and ``1`` for NRZ, ``0`` to ``3`` for PAM4."""
     padding: int

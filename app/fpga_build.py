@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
-from ..base.files import read_text, user_path, write_whole
+from ..base.files import read_text, user_path
+from ..base.outputs import check_free, write_set
 from ..base.schema import normal_key
 from ..base.sources import Overrides, Source
 from ..eda.synth import Rtl, ecp5_bitstream
@@ -14,13 +15,13 @@ from ..eda.verilog import export
 from ..rtl import Design, load_design
 from ..rtl.axi import AxiDesign
 from ..rtl.axi.self_test import self_test
+from .result import Result
 
-__all__ = ["Bitstream", "bitstream"]
-
+MAX_LPF_BYTES = 1 << 20
 DEVICES = ("12k", "25k", "45k", "85k", "um-25k", "um-45k", "um-85k", "um5g-25k", "um5g-45k", "um5g-85k")
 
 _ULX3S_SITES = {"clk": "G2", "rst": "R1", "failed": "B2", "passed": "C1", "alive": "D2"}
-ULX3S = 'FREQUENCY PORT "clk" 25 MHZ;\n' + "".join(
+_ULX3S = 'FREQUENCY PORT "clk" 25 MHZ;\n' + "".join(
     f'LOCATE COMP "{pin}" SITE "{site}";\n'
     f'IOBUF PORT "{pin}" IO_TYPE=LVCMOS33 PULLMODE={"DOWN" if pin == "rst" else "NONE"};\n'
     for pin, site in _ULX3S_SITES.items()
@@ -29,7 +30,7 @@ ULX3S = 'FREQUENCY PORT "clk" 25 MHZ;\n' + "".join(
 
 
 @dataclass(frozen=True)
-class Bitstream:
+class Bitstream(Result):
     path: Path
     fmax_mhz: float
 
@@ -59,13 +60,15 @@ def bitstream(
         raise InputError(f"{device!r} is no ECP5; use one of: {', '.join(DEVICES)}", key="--device")
     if not re.fullmatch(r"[A-Za-z]+\d+", package):
         raise InputError(f"{package!r} is no package; write it like CABGA381", key="--package")
-    constraints = read_text(user_path(lpf), max_bytes=1 << 20) if lpf else ULX3S
+    constraints = read_text(user_path(lpf), max_bytes=MAX_LPF_BYTES) if lpf is not None else _ULX3S
     for pin in _ULX3S_SITES:
         if not re.search(rf'^\s*LOCATE\s+COMP\s+"{pin}"', constraints, re.MULTILINE):
             raise InputError(f'the pin {pin} has no place; add LOCATE COMP "{pin}" SITE "...";', file=lpf)
 
+    folder, name = user_path(output).absolute(), f"{loaded.name}_self_test.bit"
+    check_free(folder, name, [name])
+
     verilog = export(loaded.model_copy(update={"target": "ecp5"}), self_test)
     bits, timing = ecp5_bitstream(Rtl(verilog.files, verilog.top), constraints, chip, package.upper())
-    path = user_path(output).absolute() / f"{loaded.name}_self_test.bit"
-    write_whole(path, bits)
-    return Bitstream(path, timing.fmax_mhz)
+    write_set(folder, name, {name: bits})
+    return Bitstream(folder / name, timing.fmax_mhz)

@@ -3,18 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..base.errors import InputError
 from .figures import new_figure, save
 
-_FORMATS = (".png", ".svg", ".pdf")
 _SHARES_OF_THE_KNEE = (0.1, 0.4, 0.75, 1, 1.4, 2)
-
-
-def check_picture(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(
-            f"cannot draw a picture of this kind; end its name in {', '.join(_FORMATS)}", file=path
-        )
 
 
 def credits_to_measure(needed: int, most: int) -> list[int]:

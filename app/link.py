@@ -1,6 +1,5 @@
 """What an off-chip link delivers, with our link's RTL standing in for it."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import ceil
@@ -18,11 +17,11 @@ from ..rtl.link import LinkDesign
 from ..rtl.link.settings import MAX_CREDITS, MAX_WIRE_DELAY
 from ..tb.link.goodput import goodput, shape_of
 from ..tb.serdes.faults import Faults
-from .knee import check_picture, credits_to_measure, draw_knee
+from .figures import picture_path
+from .knee import credits_to_measure, draw_knee
+from .result import Result
 
-__all__ = ["LinkResult", "LinkTable", "compare_links", "measure_link", "price_link"]
-
-Files = Iterable[str | os.PathLike[str]]
+Files = Iterable[Source]
 RAREST_SIMULATED_ERRORS = 1e-6
 """Below this bit error rate a simulation meets too few errors, and the twin gives the cost of replays."""
 _LEAST_SIMULATED_SHARE = 0.01
@@ -31,7 +30,7 @@ _AMPLE_CREDITS = 64
 
 
 @dataclass(frozen=True)
-class LinkResult:
+class LinkResult(Result):
     link: Link
     budget: LinkBudget
     design: LinkDesign
@@ -61,7 +60,7 @@ class LinkResult:
 
 
 @dataclass(frozen=True)
-class LinkTable:
+class LinkTable(Result):
     """Every link of the catalogue, in closed form."""
 
     rows: tuple[tuple[Link, LinkBudget], ...]
@@ -79,14 +78,13 @@ def price_link(
     bit_error_rate: float = 0.0,
     simulate: bool = True,
     catalogues: Files = (),
-    plot: str | os.PathLike[str] | None = None,
+    plot: Source | None = None,
 ) -> LinkResult:
     """One direction of the catalogue's link ``name``, under a stream of writes of ``payload`` bytes.
 
     ``design`` and ``overrides`` change the stand-in. ``plot`` is a file for goodput against credits.
     """
-    if plot:
-        check_picture(Path(plot))
+    picture = None if plot is None else picture_path(plot, key="--plot")
     stand_in = load_design(design or LinkDesign(name="stand_in"), overrides)
     if not isinstance(stand_in, LinkDesign):
         raise InputError(
@@ -94,7 +92,7 @@ def price_link(
         )
     found = find_link(name, catalogues)
     result = measure_link(stand_in, found, payload, bit_error_rate=bit_error_rate, simulate=simulate)
-    if not plot:
+    if picture is None:
         return result
 
     def rate(credits: int, simulated: bool) -> float:
@@ -107,9 +105,7 @@ def price_link(
     closed_form = {credits: rate(credits, False) for credits in range(1, chosen[-1] + 1)}
     measured = {credits: rate(credits, True) for credits in chosen if result.measurements}
     title = f"{result.budget.title}, writes of {result.budget.payload} bytes"
-    return replace(
-        result, picture=draw_knee(Path(plot).absolute(), title, result.credits_needed, closed_form, measured)
-    )
+    return replace(result, picture=draw_knee(picture, title, result.credits_needed, closed_form, measured))
 
 
 def compare_links(payload: int | None = None, *, catalogues: Files = ()) -> LinkTable:
@@ -166,6 +162,7 @@ def measure_link(
         origin="measured" if measurements else "derived",
         header_bytes=header,
         largest=sized.max_payload,
+        code=sized.code,
         credits=credits,
         replays=f"go-back-N at a bit error rate of {bit_error_rate:g}" if bit_error_rate else "no bit errors",
     )

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..base.errors import InputError
+from ..base.errors import InputError, blaming
 from ..base.parallel import map_on_cores
 from ..base.sources import Overrides, Source
 from ..base.units import parse_integer
 from ..rtl import Design, load_design
-from .figures import new_figure, save
+from .figures import new_figure, picture_path, save
+from .result import Result
 from .synthesis import Synthesis, synth
 
-__all__ = ["Scaling", "area_against_ports"]
-
-PLOT_FORMATS = (".png", ".svg", ".pdf")
+MAX_PORTS = 128
 
 
 class Point(NamedTuple):
@@ -26,7 +25,7 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scaling:
+class Scaling(Result):
     points: Sequence[Point]
     plot: Path | None
 
@@ -46,15 +45,11 @@ def area_against_ports(
     overrides: Overrides = (),
 ) -> Scaling:
     """Synthesise each design with each number of ports a side. All subordinates are copies of its first."""
-    path = Path(plot).absolute() if plot else None
-    if path and path.suffix.lower() not in PLOT_FORMATS:
-        raise InputError(f"name a file that ends in {', '.join(PLOT_FORMATS)}", key="--plot")
-    try:
+    path = None if plot is None else picture_path(plot, key="--plot")
+    with blaming(key="--ports"):
         counts = sorted({parse_integer(count) for count in ports})
-    except InputError as error:
-        raise InputError(error.problem, key="--ports") from None
-    if not counts or not 1 <= counts[0] <= counts[-1] <= 128:
-        raise InputError("give numbers from 1 to 128, such as 2,4,8,16", key="--ports")
+    if not counts or not 1 <= counts[0] <= counts[-1] <= MAX_PORTS:
+        raise InputError(f"give numbers from 1 to {MAX_PORTS}, such as 2,4,8,16", key="--ports")
     loaded = [load_design(design, overrides) for design in designs]
     jobs = [(count, _resized(design, count)) for design in loaded for count in counts]
     results = map_on_cores(lambda job: synth(job[1], target, clock=False), jobs)

@@ -14,14 +14,13 @@ from ..eda import tools
 from ..eda.synth import FAMILIES, Area, DoesNotFit, Family, Rtl, Timing, area, routed_clock
 from ..rtl import Design, load_design
 from ..tb.harness import harness_of
-
-__all__ = ["Synthesis", "synth"]
+from .result import Result
 
 MAX_SEEDS = 25
 
 
 @dataclass(frozen=True)
-class Synthesis:
+class Synthesis(Result):
     top: str
     family: Family
     area: Area

@@ -27,8 +27,6 @@ _MARKS = (
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """``path`` with its ``~`` expanded. As in a shell, ``~name`` stays as it is if there is no such user."""
-    if not os.fspath(path):
-        raise InputError("a path is empty; name a file, or write . for this folder")
     if "\0" in os.fspath(path):
         raise InputError(f"{os.fspath(path)!r} cannot be the name of a file; remove the NUL character")
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises

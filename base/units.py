@@ -16,6 +16,10 @@ _DECIMAL = {prefix: 1000**power for power, prefix in enumerate(["", "k", "m", "g
 _BINARY = {f"{prefix}i": 1024**power for power, prefix in enumerate("kmgtp", 1)}
 _SECONDS = {"ps": 1e-12, "ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0}
 _HERTZ = {f"{prefix}hz": float(scale) for prefix, scale in _DECIMAL.items()}
+_MONEY = re.compile(
+    r"\$?\s*((?:\d{1,3}(?:,\d{3})+|\d[\d_]*)(?:\.\d*)?(?:e\+?\d{1,2})?)\s*([a-z]*?)\s*(?:usd)?"
+)
+_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 
 
 def parse_integer(value: object) -> int:
@@ -76,6 +80,16 @@ def parse_time_s(value: object) -> float:
 def parse_frequency_hz(value: object) -> float:
     """Hertz, from text such as ``1.6 GHz``."""
     return _scaled(value, _HERTZ, example="1.6 GHz")
+
+
+def parse_dollars(value: object) -> float:
+    """US dollars, from a number or from text such as ``5M`` or ``$2,500,000``."""
+    match = _MONEY.fullmatch(str(value).strip().lower())
+    if match and match[2] in _MULTIPLES:
+        dollars = float(re.sub("[,_]", "", match[1])) * _MULTIPLES[match[2]]
+        if 0 < dollars <= 1e12:
+            return dollars
+    raise InputError(f"cannot read {value!r}; write US dollars, up to 1e12, like 5M or 2500000")
 
 
 def format_size(size: int) -> str:

@@ -35,7 +35,7 @@ def area(name: str) -> Path:
     return folder
 
 
-def entry(area_name: str, depends_on: object, build: Callable[[Path], None]) -> Path:
+def entry(area_name: str, depends_on: object, build: Callable[[Path], object]) -> Path:
     """The folder that ``build`` fills, built only if no sound entry has these dependencies.
 
     ``depends_on`` is anything that JSON can hold. A build that is interrupted leaves no entry, a damaged

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from ..base.errors import InputError
 
-__all__ = ["RingAllReduce", "ring_allreduce_time"]
-
 
 @dataclass(frozen=True)
 class RingAllReduce:

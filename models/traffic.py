@@ -10,8 +10,6 @@ from ..base.errors import InputError
 from ..base.schema import Schema
 from .patterns import Destinations, Pattern, destinations_of, pattern_named
 
-__all__ = ["Packet", "Pattern", "Traffic", "Trip"]
-
 MAX_FLITS = 65_536
 MAX_CYCLES = 10**9
 

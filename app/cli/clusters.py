@@ -5,16 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...base.units import format_size, format_time
-from . import evidence
-from .common import Json, Set, print_json, print_table
+from .common import Json, Set, SystemArgument, print_json, print_table
 from .evidence import print_warnings
 
 if TYPE_CHECKING:
     from ..cluster.questions import TrainingStep
-
-SystemArgument = Annotated[
-    str, typer.Argument(metavar="SYSTEM", help="A system file, or the name of an example such as dgx-h100.")
-]
 
 
 def run(
@@ -152,7 +147,7 @@ def plan(
         system,
         overrides=overrides or (),
         top=top,
-        keep=tuple(filter(None, keep.split(","))),
+        keep=tuple(filter(str.strip, keep.split(","))),
         budget_usd=budget,
     )
     if as_json:
@@ -164,7 +159,7 @@ def plan(
             (
                 (
                     each.estimate.step_time_s,
-                    each.bill.price_usd,
+                    f"{each.bill.price_usd:,.0f}",
                     each.node,
                     each.machine.gpus,
                     each.machine.nics_per_node,
@@ -226,4 +221,4 @@ def _print_step(step: "TrainingStep") -> None:
     print_warnings(step.warnings)
 
 
-COMMANDS = [run, collective, train, serve, plan, libraries, *evidence.COMMANDS]
+COMMANDS = [run, collective, train, serve, plan, libraries]

@@ -71,7 +71,7 @@ def bitstream(
         typer.Option(metavar="FILE", help="Places clk, rst, passed, failed and alive. By default, a ULX3S."),
     ] = None,
     device: Annotated[str, typer.Option(help="12k, 25k, 45k, 85k, um-45k, um5g-85k...")] = "85k",
-    package: str = "CABGA381",
+    package: Annotated[str, typer.Option(help="As nextpnr names it.")] = "CABGA381",
     overrides: Set = None,
     as_json: Json = False,
 ) -> None:

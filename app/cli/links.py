@@ -92,14 +92,12 @@ def link(
 
     --set changes the link design that stands in for it: --set credits=4.
     """
-    from ...base import InputError
+    from ...base.errors import InputError, blaming
     from ...base.units import parse_size
     from ..link import compare_links, price_link
 
-    try:
+    with blaming(key="--payload"):
         size = None if payload is None else parse_size(payload)
-    except InputError as error:
-        raise InputError(error.problem, key="--payload") from None
     if name is None:
         if ber or design or plot or overrides:
             raise InputError("--ber, --design, --plot and --set are for one link; name it, such as nvlink4")
@@ -138,6 +136,8 @@ def _print_waterfall(result: "LinkResult") -> None:
         print(f"Published: {real.published.rate:g} GB/s, {real.published.what}.")
     if result.measurements:
         print("'measured' is busloom's own link RTL, standing in with this link's sizes.")
+    if real.rtl_code not in ("none", result.design.code):
+        print(f"The line code is the real link's, though the stand-in runs {result.design.code}.")
     if real.assumed:
         print(f"Assumed, not public or not confirmed: {', '.join(real.assumed)}.")
     if result.picture:
@@ -155,19 +155,8 @@ def _print_comparison(table: "LinkTable") -> None:
         lanes = f"{real.links}x{real.lanes}" if real.links > 1 else real.lanes
         rates = (budget.raw_gbs, budget.effective_gbs, budget.payload)
         rows.append((real.name, lanes, f"{real.lane_rate * 8:g}", real.line_code, *rates, *marked))
-    names = [
-        "Link",
-        "Lanes",
-        "Gb/s",
-        "Line code",
-        "Raw GB/s",
-        "Effective",
-        "Payload",
-        "Header",
-        "ns",
-        "Reach, m",
-    ]
-    print_table([*names, "pJ/bit"], rows)
+    names = ("Link", "Lanes", "Gb/s", "Line code", "Raw GB/s", "Effective", "Payload", "Header", "ns")
+    print_table([*names, "Reach, m", "pJ/bit"], rows)
     print("\nOne direction of a whole device, in closed form. * is an assumption.")
     print("`busloom link NAME` measures one link with the RTL.")
 

@@ -55,7 +55,7 @@ def sweep(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     output: Annotated[
-        str, typer.Option("-o", "--output", metavar="DIR", help="For sweep.csv and sweep.png.")
+        str, typer.Option("-o", "--output", metavar="DIR", help="For sweep.csv, .png and .json.")
     ] = "build/sweep",
     overrides: Set = None,
     as_json: Json = False,

@@ -89,13 +89,8 @@ def _scaled(machine: Machine, level: str, factor: float) -> Machine:
     # The switch's factors come after every other bound on the level, so they scale all of it.
     name = _FIELDS[level]
     measured = getattr(machine, name)
-    return machine.but(
-        **{
-            name: measured._replace(
-                permutation=measured.permutation * factor, uniform=measured.uniform * factor
-            )
-        }
-    )
+    scaled = measured._replace(permutation=measured.permutation * factor, uniform=measured.uniform * factor)
+    return machine.but(**{name: scaled})
 
 
 def _changes(chain: Chain) -> Iterator[tuple[str, str, Machine, str]]:
@@ -117,12 +112,8 @@ def _changes(chain: Chain) -> Iterator[tuple[str, str, Machine, str]]:
     yield from _link_changes(chain, "scale_out", machine.scale_out.link)
     yield "cluster", "NICs of twice the rate", machine.but(nic_gbs=2 * machine.nic_gbs), ""
     if machine.scale_up.shape == "switch":
-        yield (
-            "cluster",
-            "a scale-up domain of twice the GPUs",
-            machine.but(domain_gpus=2 * machine.domain_gpus),
-            "",
-        )
+        larger = machine.but(domain_gpus=2 * machine.domain_gpus)
+        yield ("cluster", "a scale-up domain of twice the GPUs", larger, "")
     mends = [
         ({"routing": "adaptive"}, "ECMP hashes several flows onto one cable."),
         ({"oversubscription": 1}, "The network is oversubscribed."),

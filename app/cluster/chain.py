@@ -6,11 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...base.parallel import map_on_cores
+from ...models.cluster.estimate import Workload
 from ...models.cluster.machine import Efficiency, Machine, default_efficiency, recorded, require_library
 from ...models.measurement import Measurement
 from ...models.traffic import Pattern, Traffic
 from ...rtl.design import Design
-from ..system import FABRICS, LINKS, SWITCHES, Level, System, design_for
+from ..system.keys import Level, System
+from ..system.parts import design_for
 
 if TYPE_CHECKING:
     from ..link import LinkResult
@@ -57,6 +59,10 @@ class Chain:
     switches: dict[str, Switching]
 
     @property
+    def workload(self) -> Workload:
+        return Workload(self.machine, self.system.model, self.system.training, self.system.constants())
+
+    @property
     def parts(self) -> dict[str, Switching | Linking]:
         """What was simulated, by the key of its design."""
         parts = {"chip.fabric": self.fabric} | {f"{level}.link": link for level, link in self.links.items()}
@@ -76,19 +82,19 @@ def measure_system(system: System, *, everything: bool = False) -> Chain:
     if machine.has_network:
         levels["scale_out"] = system.scale_out, machine.scale_out.link
 
-    def unrecorded(design: Design, role: str, kinds: Any) -> bool:
-        usual = design_for(role, kinds)
+    def unrecorded(design: Design, role: str) -> bool:
+        usual = design_for(role)
         return everything or design.model_dump(exclude={"name"}) != usual.model_dump(exclude={"name"})
 
     jobs: dict[str, Callable[[], Any]] = {}
     for name, (level, stands_for) in levels.items():
-        link = level.link or (design_for("link", LINKS) if name == "scale_up" else None)
+        link = level.link or (design_for("link") if name == "scale_up" else None)
         if link and (everything or not _is_default(link, stands_for)):
             jobs[f"{name}.link"] = partial(_link, link, stands_for, everything)
         key, switch = system.switch_of(name)
-        if (name == "scale_out" or has_switch(machine)) and unrecorded(switch, "switch", SWITCHES):
+        if (name == "scale_out" or has_switch(machine)) and unrecorded(switch, "switch"):
             jobs[key] = partial(_switching, switch, True, everything)
-    if unrecorded(system.chip.fabric, "fabric", FABRICS):
+    if unrecorded(system.chip.fabric, "fabric"):
         jobs["fabric"] = partial(_switching, system.chip.fabric, False, everything)
     done = dict(zip(jobs, map_on_cores(lambda job: job(), jobs.values()), strict=True))
 

@@ -17,6 +17,7 @@ from ...models.cluster.money import Prices, bill
 from ...models.cluster.networks import Network, Pattern, contention
 from ...models.cluster.serving import Replica, Serving
 from ...models.cluster.transformer import MODELS
+from ..result import Result
 
 
 class Finding(NamedTuple):
@@ -36,7 +37,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Claims:
+class Claims(Result):
     claims: list[Claim]
     output: Path | None
 

@@ -1,11 +1,12 @@
 """Checking a cluster against the model, from the log of an nccl-tests or rccl-tests run."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
-from ...base.files import user_path, write_whole
+from ...base.files import check_not_input, user_path, write_whole
 from ...base.sources import Overrides, Source
 from ...models.cluster import health
 from ...models.cluster.catalogue import GPUS
@@ -14,13 +15,15 @@ from ...models.cluster.constants import calibration_text, fitted
 from ...models.cluster.health import Verdict
 from ...models.cluster.logs import Sweep, read_log
 from ...models.cluster.machine import Machine
+from ..figures import picture_path
 from ..report.charts import Chart, Series, save
+from ..result import Result
 from ..system import SystemSource, load_system
 from .chain import measure_system
 
 
 @dataclass(frozen=True)
-class Health:
+class Health(Result):
     tables: list[tuple[Sweep, Verdict | None]]
     """A table has no verdict if it has no rows, or times a collective that the model lacks."""
     plot: Path | None
@@ -58,12 +61,13 @@ def check(
     ``collective`` names what a log timed where the log leaves doubt.
     """
     path = user_path(log)
-    plot_path, saved = (user_path(each).absolute() if each else None for each in (plot, save_calibration))
+    plot_path = None if plot is None else picture_path(plot, key="--plot")
+    saved = None if save_calibration is None else user_path(save_calibration).absolute()
     if system is None and (overrides or saved):
         problem = "a log does not say what its links should give; name the hardware with --system"
         raise InputError(problem, key="--save" if saved else "--set")
-    if path.resolve() in [each.resolve() for each in (plot_path, saved) if each]:
-        raise InputError("this is the log itself; name another file to write", file=path)
+    for output, key in ((plot, "--plot"), (save_calibration, "--save")):
+        check_not_input(output, [log, system if isinstance(system, str | os.PathLike) else None], key=key)
     found = read_log(path)
     chain = None if system is None else measure_system(load_system(system, overrides))
     k = chain.system.constants() if chain else fitted()
@@ -105,24 +109,26 @@ def _warnings(sweep: Sweep, verdict: Verdict | None, *, guessed_machine: bool) -
         why = "has no rows" if not sweep.points else "is not one that the model covers"
         return [f"The {sweep.collective} table {why}, so it was not judged."]
     named, machine = GPUS.within(sweep.gpu), verdict.machine
-    doubts = {
-        (
+    doubts = []
+    if sweep.guessed:
+        doubts.append(
             f"The log does not name its collective; taken as {sweep.collective}. "
             "Use --collective if it is not."
-        ): sweep.guessed,
-        "The sweep stops below 16 MiB, so only a gross fault would show.": max(sweep.points)[0]
-        < health.LARGE_BYTES,
-        f"The log is from {sweep.gpu!r}, but the system has {machine.gpu.name}.": named
-        and named.name != machine.gpu.name,
-        (
+        )
+    if max(sweep.points).size_bytes < health.LARGE_BYTES:
+        doubts.append("The sweep stops below 16 MiB, so only a gross fault would show.")
+    if named and named.name != machine.gpu.name:
+        doubts.append(f"The log is from {sweep.gpu!r}, but the system has {machine.gpu.name}.")
+    if guessed_machine and (machine.has_network or not named):
+        doubts.append(
             f"Taken as {_described(machine)}, the nearest healthy machine. "
             "If yours should be faster, give --system."
-        ): (guessed_machine and (machine.has_network or not named)),
-        (
+        )
+    if verdict.share > 2:
+        doubts.append(
             f"{sweep.collective} is {verdict.share:.1f} times as fast as the model; is the system right?"
-        ): verdict.share > 2,
-    }
-    return [doubt for doubt, applies in doubts.items() if applies]
+        )
+    return doubts
 
 
 def _predicted_gbs(verdict: Verdict) -> list[float]:

@@ -21,6 +21,7 @@ from ...models.cluster.health import LARGE_BYTES
 from ...models.cluster.serving_rows import ServingRows
 from ...models.cluster.tables import Row, Table, read_table
 from ...models.cluster.training_rows import TrainingRows
+from ..result import Result
 
 # In the order of fitting: training and serving rest on the collectives.
 _KINDS = {kind.model: kind.needs for kind in (CollectiveRows, TrainingRows, ServingRows)}
@@ -94,7 +95,7 @@ class Measured:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(Result):
     kind: str
     columns: dict[str, list[float]]
     errors: dict[str, Errors]
@@ -113,7 +114,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Result):
     constants: dict[str, float]
     errors: dict[str, Errors]
     left_out_errors: dict[str, Errors]

@@ -1,18 +1,18 @@
 """The eye before and after equalisation, beside the bathtub curve."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...models.channel import Lane
 from ...models.channel.eye import EYE_PROBABILITY, PHASES_UI, Eye
-from ..figures import new_figure, save
+from ..figures import new_figure, render
 
 _COLUMNS, _ROWS, _TRACES = 257, 240, 6000
 
 
-def draw_eyes(path: Path, name: str, lane: Lane, before: Eye, after: Eye, bathtub: np.ndarray) -> Path:
+def draw_eyes(name: str, lane: Lane, before: Eye, after: Eye, bathtub: np.ndarray) -> bytes:
+    """As a PNG."""
     figure = new_figure(13, 4.2)
     figure.suptitle(f"{name}: lane 0, with {lane.path.loss_db:.1f} dB of loss at Nyquist")
     left, middle, right = figure.subplots(1, 3)
@@ -30,7 +30,7 @@ def draw_eyes(path: Path, name: str, lane: Lane, before: Eye, after: Eye, bathtu
         xlim=(-0.5, 0.5),
     )
     right.grid(alpha=0.3)
-    return save(figure, path)
+    return render(figure, "png")
 
 
 def _draw_eye(axes: Any, lane: Lane, eye: Eye, title: str) -> None:

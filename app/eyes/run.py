@@ -1,6 +1,5 @@
 """Running the RTL against the channel, and summing up."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ...base.errors import InputError
+from ...base.errors import InputError, blaming
 from ...base.files import read_toml, user_path
-from ...base.schema import normal_key
-from ...base.sources import Overrides, Source, override
+from ...base.outputs import check_free, write_set
+from ...base.schema import normal_key, normal_keys
+from ...base.sources import Overrides, Source, override_pairs
 from ...models.channel import Channel, Errors, Lane, design_path
 from ...models.channel import eye as eyes
 from ...models.channel.theory import confidence_interval, kp4_codeword_error_rate
 from ...rtl import Design
 from ...tb.serdes.exchange import exchange
 from ..encoding import phy_design
+from ..result import Result
 from .picture import draw_eyes
 
 MIN_SYMBOLS, MAX_SYMBOLS = 20_000, 10**10
@@ -27,7 +28,7 @@ _NOT_ERRORS = ("beats_sent", "statuses_sent", "credit_stalls")
 
 
 @dataclass(frozen=True)
-class EyeResult:
+class EyeResult(Result):
     channel: Channel
     loss_db: float
     ffe: tuple[float, ...]
@@ -91,12 +92,12 @@ class EyeResult:
 
 def eye(
     design: Source | Design,
-    channel: Channel | str | os.PathLike[str] | None = None,
+    channel: Channel | Source | None = None,
     *,
     overrides: Overrides = (),
     symbols: int = 400_000,
     seed: int = 1,
-    output: str | os.PathLike[str] | None = None,
+    output: Source | None = None,
     **channel_keys: Any,
 ) -> EyeResult:
     """Sends ``symbols`` on each lane from the RTL through ``channel`` and back, and draws in ``output``.
@@ -104,13 +105,23 @@ def eye(
     Overrides whose keys start with ``channel.`` go to the channel, as do ``channel_keys``.
     """
     if not MIN_SYMBOLS <= symbols <= MAX_SYMBOLS:
-        raise InputError(f"must be {MIN_SYMBOLS:,} to {MAX_SYMBOLS:,}, not {symbols:,}", key="symbols")
-    if seed < 0:
-        raise InputError(f"must be 0 or more, not {seed}", key="seed")
-    given = {normal_key(key): value for key, value in override({}, overrides).items()}
-    described = _channel(channel, channel_keys, given.pop("channel", {}))
+        raise InputError(f"must be {MIN_SYMBOLS:,} to {MAX_SYMBOLS:,}, not {symbols:,}", key="--symbols")
+    if not 0 <= seed < 1 << 63:
+        raise InputError(f"must be from 0 to 2^63 - 1, not {seed}", key="--seed")
+    given = {}
+    for key, value in override_pairs(overrides):
+        if normal_key(key) == "channel":
+            raise InputError("set one of its keys, such as channel.loss_db=20", key="channel")
+        if normal_key(key).startswith("channel."):
+            channel_keys[key.partition(".")[2]] = value
+        else:
+            given[key] = value
+    described = _channel(channel, channel_keys)
     phy = phy_design(design, given)
     path = design_path(described, phy.signalling.symbol_bits)
+    folder, name = None if output is None else user_path(output).absolute(), f"{phy.name}_eye.png"
+    if folder:
+        check_free(folder, name, [name])
     lanes = [Lane(path, (seed, lane), precoding=phy.signalling.precoding) for lane in range(phy.lanes)]
     latest = np.zeros(0, np.uint32)
 
@@ -127,11 +138,8 @@ def eye(
         )
     before, after = eyes.eye_before(lanes[0], latest), eyes.eye_after(lanes[0], latest)
     bathtub = eyes.bathtub(lanes[0], after)
-    picture = None
-    if output is not None:
-        picture = draw_eyes(
-            user_path(output).absolute() / f"{phy.name}_eye.png", phy.name, lanes[0], before, after, bathtub
-        )
+    if folder:
+        write_set(folder, name, {name: draw_eyes(phy.name, lanes[0], before, after, bathtub)})
     return EyeResult(
         channel=described,
         loss_db=path.loss_db,
@@ -143,26 +151,23 @@ def eye(
         eye_height=after.height,
         eye_height_before=before.height,
         eye_width_ui=float(np.mean(bathtub[1:] < eyes.EYE_PROBABILITY) * 2),
-        rtl={name: sum(ends) for name, ends in counters.items() if name not in _NOT_ERRORS},
+        rtl={counter: sum(ends) for counter, ends in counters.items() if counter not in _NOT_ERRORS},
         notes=tuple(notes),
-        picture=picture,
+        picture=folder and folder / name,
     )
 
 
-def _channel(
-    source: Channel | str | os.PathLike[str] | None, keys: Mapping[str, Any], overrides: Any
-) -> Channel:
-    if not isinstance(overrides, Mapping):
-        raise InputError("set one of its keys, such as channel.loss_db=20", key="channel")
+def _channel(source: Channel | Source | None, keys: Mapping[str, Any]) -> Channel:
     table, file = {}, ""
     if isinstance(source, Channel):
         table = source.model_dump(exclude_unset=True)
     elif source is not None:
         file = user_path(source)
-        table = {normal_key(key): value for key, value in read_toml(file).items()}
+        with blaming(file):
+            table = normal_keys(read_toml(file))
         if isinstance(table.get("touchstone"), str):
             table["touchstone"] = str(file.parent / user_path(table["touchstone"]))
-    changes = {normal_key(key): value for key, value in (*keys.items(), *overrides.items())}
+    changes = {normal_key(key): value for key, value in keys.items()}
     if changes.keys() & {"loss_db", "touchstone"}:
         table = {key: value for key, value in table.items() if key not in ("loss_db", "touchstone")}
     try:

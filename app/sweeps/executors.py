@@ -1,31 +1,52 @@
 """Where the points run: on this machine's cores, or on a Dask cluster."""
 
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+import logging
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
-from ...base import children, progress
+from ...base import parallel, progress
 from ...base.errors import InputError, ToolError
-from ...base.parallel import cores
 
 CONNECT_TIMEOUT_S = 10
 
 
-@contextmanager
-def executor_for(scheduler: str | None) -> Iterator[Executor]:
-    """On leaving, points that have not started never do."""
-    if scheduler is None:
-        pool = ThreadPoolExecutor(cores())  # threads suffice, since compilers and simulators are processes
-        try:
-            yield pool
-        except (KeyboardInterrupt, SystemExit):
-            with children.stopped():
-                pool.shutdown(cancel_futures=True)
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return
+class _Call:
+    """Unpickling it makes the call."""
 
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self._call = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
+class _Sealed(Executor):
+    """Hands Dask each call as bytes, which only the task itself opens.
+
+    Dask unpickles a task on the scheduler, which then needs busloom too, and again in the worker's own loop,
+    where a missing module ends the worker and leaves the sweep waiting for ever.
+    """
+
+    def __init__(self, dask: Executor) -> None:
+        self._dask = dask
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any) -> Future[Any]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self._dask.submit(pickle.loads, pickle.dumps(_Call(fn, args)))
+
+
+def executor_for(scheduler: str | None) -> AbstractContextManager[Executor]:
+    """On leaving, points that have not started never do."""
+    return parallel.pool() if scheduler is None else _on_dask(scheduler)
+
+
+@contextmanager
+def _on_dask(scheduler: str) -> Iterator[Executor]:
+    example = "write it like tcp://127.0.0.1:8786"
+    if not scheduler.strip():
+        raise InputError(f"the address is empty; {example}", key="--scheduler")
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -33,17 +54,34 @@ def executor_for(scheduler: str | None) -> Iterator[Executor]:
     try:
         client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except ValueError as error:
-        raise InputError(f"{error}; write it like tcp://127.0.0.1:8786", key="--scheduler") from None
+        raise InputError(f"{error}; {example}", key="--scheduler") from None
     except OSError:
-        raise ToolError(
-            f"no Dask scheduler answers at {scheduler}; start one with `dask scheduler`"
-        ) from None
-    with client:
+        problem = f"no Dask scheduler answers at {scheduler}; start one with `dask scheduler`"
+        raise ToolError(problem) from None
+    with _unlogged(), client:
         if not client.nthreads():
             progress.notice(f"the scheduler has no workers yet; waiting for `dask worker {scheduler}`")
         try:
-            yield client.get_executor(pure=False)
+            yield _Sealed(client.get_executor(pure=False))
+        except CancelledError:
+            raise ToolError("the scheduler went away; run the sweep again to resume it") from None
+        except ImportError as error:
+            raise ToolError(f"a worker lacks a package ({error}); install the same busloom on all") from None
         except KilledWorker:
-            raise ToolError(
-                "one point killed every worker that tried it; they may need more memory"
-            ) from None
+            problem = "one point killed every worker that tried it; they may need more memory"
+            raise ToolError(problem) from None
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Dask's client logs a traceback when it loses its scheduler, of which we say enough."""
+    log = logging.getLogger("distributed.client")
+
+    def without_traceback(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    log.addFilter(without_traceback)
+    try:
+        yield
+    finally:
+        log.removeFilter(without_traceback)

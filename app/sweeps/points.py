@@ -1,13 +1,15 @@
 """One point of a sweep: checked where the sweep is made, and run wherever there is a free core."""
 
 import copy
+import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ...base.errors import CheckError, InputError
+from ...base.errors import CheckError, InputError, ToolError
 from ...base.schema import normal_key
-from ...base.sources import Overrides, Source, override, parse_value
+from ...base.sources import Overrides, Source, override, override_pairs
+from ...eda import cache
 from ...models.traffic import Traffic
 from ...rtl import Design
 from ...rtl.kinds import parse_design
@@ -70,7 +72,8 @@ class SystemPoint:
     system: "System"
 
     def fingerprint(self) -> list[Any]:
-        return [self.system.model_dump_json(), dict(self.system.constants())]
+        designs = [design.fingerprint() for design in self.system.designs]
+        return [self.system.model_dump_json(), dict(self.system.constants()), designs]
 
     def run(self) -> Row:
         from ..rollup import summarise
@@ -108,15 +111,22 @@ def design_point(
 def system_point(source: Source, overrides: Overrides, values: Mapping[str, Any]) -> SystemPoint:
     from ..system import load_system
 
-    if not isinstance(overrides, Mapping):
-        overrides = {
-            key.strip(): parse_value(text) for key, _, text in (each.partition("=") for each in overrides)
-        }
-    return SystemPoint(load_system(source, {**overrides, **values}))
+    fixed = {key: value for key, value in override_pairs(overrides) if key not in values}
+    return SystemPoint(load_system(source, {**fixed, **values}))
 
 
-def run_point(point: Point) -> Row:
-    """A point that turns out to be impossible, or whose hardware fails a check, is a row all the same."""
+def code_digest() -> str:
+    """The hash of all the code that a row may depend on."""
+    return cache.digest_source("base", "rtl", "models", "eda", "tb", "app")
+
+
+def run_point(point: Point, code: str) -> Row:
+    """A point that turns out to be impossible, or whose hardware fails a check, is a row all the same.
+
+    ``code`` is the ``code_digest`` where the sweep was made.
+    """
+    if code != code_digest():
+        raise ToolError(f"the worker on {platform.node()} has another busloom; install the same on all")
     try:
         return point.run()
     except InputError as error:

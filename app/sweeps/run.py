@@ -3,15 +3,15 @@
 import json
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import CancelledError, as_completed
+from concurrent.futures import as_completed
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ...base import progress
-from ...base.errors import InputError, ToolError, suggest
-from ...base.files import user_path, write_whole
+from ...base.errors import InputError, suggest
+from ...base.files import check_format, user_path, write_whole
 from ...base.outputs import check_free, publish
 from ...base.schema import UNKNOWN_KEY, normal_key
 from ...base.sources import Overrides, Source, override, read_table
@@ -20,16 +20,19 @@ from ...eda.synth import FAMILIES
 from ...rtl import Design
 from ...tb.saturation import check_latency_limit
 from ..figures import write_csv
+from ..result import Result
 from .axes import Vary, axes_of, combinations
 from .executors import executor_for
 from .plot import write_plot
-from .points import Point, Row, design_point, run_point, system_point
+from .points import Point, Row, code_digest, design_point, run_point, system_point
 
-_OWNER, _TABLE, _PLOT = "busloom-sweep", "sweep.csv", "sweep.png"
+FORMAT = 1
+
+_OWNER, _TABLE, _PLOT, _RECORD = "busloom-sweep", "sweep.csv", "sweep.png", "sweep.json"
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Result):
     keys: list[str]
     """Those that were varied."""
     rows: list[Row]
@@ -45,7 +48,18 @@ class Sweep:
 
     def to_json(self) -> dict[str, Any]:
         files = {"csv": self.csv and str(self.csv), "plot": self.plot and str(self.plot)}
-        return {"rows": self.rows, "failed": self.failed, "resumed": self.resumed, **files}
+        record = {"format": FORMAT, "keys": self.keys, "rows": self.rows}
+        return record | {"failed": self.failed, "resumed": self.resumed, **files}
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "Sweep":
+        """From ``sweep.json`` or the output of ``--json``, of this release or an earlier one."""
+        check_format(record.get("format"), FORMAT)
+        for key in ("keys", "rows"):
+            if not isinstance(record.get(key), list):
+                raise InputError("missing; is it the record of a sweep?", key=key)
+        files = (record.get(key) and Path(record[key]) for key in ("csv", "plot"))
+        return cls(record["keys"], record["rows"], record.get("resumed", 0), *files)
 
 
 def sweep(
@@ -63,7 +77,7 @@ def sweep(
 
     A design is measured under ``traffic``, whose keys can be varied too; with no ``load``, each row is a
     search for saturation. ``synth`` names an FPGA family for which to add the area. With ``output``, that
-    folder gets ``sweep.csv`` and ``sweep.png``. ``scheduler`` is the address of a Dask scheduler.
+    folder gets ``sweep.csv``, ``sweep.png`` and ``sweep.json``. ``scheduler`` is a Dask scheduler's address.
     """
     axes = axes_of(vary)
     check_latency_limit(latency_limit)
@@ -74,21 +88,23 @@ def sweep(
     points = _check(settings, make)
     folder = None if output is None else user_path(output).absolute()
     if folder:
-        check_free(folder, _OWNER, (_TABLE, _PLOT))
+        check_free(folder, _OWNER, (_TABLE, _PLOT, _RECORD))
 
     results, resumed = _run([point for point in points if not isinstance(point, InputError)], scheduler)
     outcomes = [
         {"refused": str(point)} if isinstance(point, InputError) else results.pop(0) for point in points
     ]
     rows = [values | outcome | values for values, outcome in zip(settings, outcomes, strict=True)]
+    done = Sweep(list(axes), rows, resumed)
     if folder is None:
-        return Sweep(list(axes), rows, resumed)
-    files = publish(
-        folder,
-        _OWNER,
-        lambda into: [write_csv(into / _TABLE, rows), write_plot(into / _PLOT, list(axes), rows)],
-    )
-    return Sweep(list(axes), rows, resumed, *files)
+        return done
+
+    def draw(into: Path) -> list[Path]:
+        write_whole(into / _RECORD, json.dumps(done.to_json(), indent=1, default=str) + "\n")
+        return [write_csv(into / _TABLE, rows), write_plot(into / _PLOT, done.keys, rows), into / _RECORD]
+
+    table, plot, _ = publish(folder, _OWNER, draw)
+    return replace(done, csv=table, plot=plot)
 
 
 def _maker(
@@ -102,7 +118,7 @@ def _maker(
         table, file = source.model_dump(mode="json", exclude_unset=True) | {"kind": source.kind}, ""
     else:
         table, file = read_table(source), source
-    if isinstance(source, Design) or "kind" in map(normal_key, table):
+    if "kind" in map(normal_key, table):
         override(table, overrides)
         return lambda values: design_point(
             table, values, traffic, file=file, latency_limit=limit, synth=synth
@@ -136,17 +152,16 @@ def _check(
 
 def _run(points: Sequence[Point], scheduler: str | None) -> tuple[list[Row], int]:
     """Each row is kept in the cache as it comes, until all are there."""
-    code = cache.digest_source("base", "rtl", "models", "eda", "tb", "app")
+    code = code_digest()
     journal = cache.area("sweeps") / cache.digest(json.dumps([code, *(p.fingerprint() for p in points)]))[:24]
     rows = {index: row for index in range(len(points)) if (row := _recall(journal / f"{index}.json"))}
     resumed = len(rows)
     with executor_for(scheduler) as executor, progress.task("Sweeping", len(points)) as advance:
-        futures = {executor.submit(run_point, point): i for i, point in enumerate(points) if i not in rows}
+        futures = {
+            executor.submit(run_point, each, code): i for i, each in enumerate(points) if i not in rows
+        }
         for future in as_completed(futures):
-            try:
-                rows[futures[future]] = row = future.result()
-            except CancelledError:
-                raise ToolError("the scheduler went away; run the sweep again to resume it") from None
+            rows[futures[future]] = row = future.result()
             with suppress(InputError):  # the disk is full, or the same sweep has just ended in another run
                 write_whole(journal / f"{futures[future]}.json", json.dumps(row))
             advance(len(rows))

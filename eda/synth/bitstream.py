@@ -13,10 +13,12 @@ from .netlist import FLATTEN, Rtl, yosys
 def ecp5_bitstream(rtl: Rtl, constraints: str, device: str, package: str) -> tuple[bytes, Timing]:
     """``constraints`` is the text of an LPF file. A clock that misses its frequency is a ``ToolError``."""
     script = f"{FAMILIES['ecp5'].synthesis} -top {rtl.top}; {FLATTEN}; write_json netlist.json"
-    flags = [f"--{device}", "--package", package, "--lpf", "pins.lpf", "--json", "netlist.json"]
+    chip = [f"--{device}", "--package", package]
+    flags = [*chip, "--lpf", "pins.lpf", "--json", "netlist.json"]
 
     def build(folder: Path) -> None:
-        (folder / "pins.lpf").write_text(constraints)
+        nextpnr.run("ecp5", "nextpnr_ecp5", chip, folder)  # refuses a wrong package before the long part
+        (folder / "pins.lpf").write_text(constraints, encoding="utf-8")
         yosys(rtl.files, script, folder)
         nextpnr.run(
             "ecp5", "nextpnr_ecp5", [*flags, "--textcfg", "routed.txt", "--report", "report.json"], folder

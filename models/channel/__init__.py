@@ -2,6 +2,6 @@
 
 from .keys import Channel
 from .lane import Errors, Lane
-from .pulse import Path, design_path
+from .pulse import design_path
 
-__all__ = ["Channel", "Errors", "Lane", "Path", "design_path"]
+__all__ = ["Channel", "Errors", "Lane", "design_path"]

@@ -30,6 +30,7 @@ class Channel(Schema):
     ctle_db: float | None = Field(default=None, ge=0, le=30)
     """The CTLE's peaking; 0 for none. By default the best is found."""
     dfe_taps: int = Field(default=8, ge=0, le=64)
+    """Postcursors that the receiver's DFE cancels; 0 for none."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

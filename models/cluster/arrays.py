@@ -1,6 +1,6 @@
 """Records whose fields are numbers or arrays of them, so that one formula prices one case or a million."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -9,7 +9,6 @@ Values: TypeAlias = Any
 """A number, or a NumPy array of them."""
 
 Record = TypeVar("Record", bound=tuple[Any, ...])
-Key = TypeVar("Key", bound=Hashable)
 
 
 def stack(records: Sequence[Record]) -> Record:
@@ -28,10 +27,3 @@ def take(record: Record, index: Values) -> Record:
         return field[index] if np.ndim(field) else field
 
     return type(record)(*map(pick, record))
-
-
-def stack_by(make: Callable[[Key], Record], keys: Sequence[Key]) -> Record:
-    """``stack`` of ``make(key)`` for each key, calling it once for keys that are equal."""
-    places: dict[Key, int] = {}
-    index = np.array([places.setdefault(key, len(places)) for key in keys])
-    return take(stack([make(key) for key in places]), index)

@@ -22,20 +22,32 @@ class Entry(Schema):
     """One item of a catalogue."""
 
     name: str = "custom"
+    """What reports call it."""
     aliases: tuple[str, ...] = ()
+    """Other names for an entry of the catalogue."""
 
 
 class Gpu(Entry):
     vendor: Literal["nvidia", "amd", "intel"] = "nvidia"
+    """It decides which collective libraries run."""
     bf16_tflops: float = Field(ge=0.1, le=1e6)
+    """The dense peak, without sparsity."""
     fp8_tflops: float = Field(default=0, ge=0, le=1e6)
+    """The same in 8 bits; 0 if the GPU has no such format."""
     fp4_tflops: float = Field(default=0, ge=0, le=1e6)
+    """The same in 4 bits."""
     exp_tops: float = Field(default=4, ge=0.01, le=1e4)
+    """Exponentials, in 10^12 a second. They bound attention's softmax."""
     memory: Bytes = Field(gt=0, le=1 << 50)
+    """Such as ``"80 GB"``."""
     memory_bandwidth: GBPerSecond = Field(ge=1, le=1e7)
+    """Such as ``"3.35 TB/s"``."""
     power_w: float = Field(ge=1, le=1e5)
+    """The power limit of one GPU."""
     host_link: str = "pcie5-x16"
+    """Its link to the host, by a name that ``busloom link`` knows."""
     scale_up: str = "pcie5_x16"
+    """The interconnect that it ships with, for tables that name none. A system has ``scale_up.kind``."""
 
     def peak_flops(self, bits: int) -> float:
         """FLOP/s in the narrowest format that the GPU has and that holds ``bits``."""

@@ -29,7 +29,9 @@ class Training(Schema):
     """The ``[training]`` table. Of the layout, what is left out is chosen by the planner."""
 
     framework: str = "megatron-core"
+    """From the catalogue. It sets what is overlapped and fused."""
     precision: Precision = "bf16"
+    """Of the matrix products."""
     seq: int = Field(default=4096, ge=1, le=1 << 24)
     """Tokens in a sequence."""
     global_batch: int = Field(default=1024, ge=1, le=1 << 24)
@@ -37,23 +39,33 @@ class Training(Schema):
     tokens: float = Field(default=1e12, gt=0, le=1e18)
     """In the whole run, for its length and cost."""
     tp: int | None = Field(default=None, ge=1, le=_MOST)
+    """Tensor parallelism: GPUs that share each layer."""
     pp: int | None = Field(default=None, ge=1, le=_MOST)
+    """Pipeline stages."""
     dp: int | None = Field(default=None, ge=1, le=_MOST)
+    """Data parallelism: copies of the model."""
     cp: int | None = Field(default=None, ge=1, le=_MOST)
+    """Context parallelism: GPUs that share each sequence."""
     ep: int | None = Field(default=None, ge=1, le=_MOST)
+    """Expert parallelism: GPUs that share a layer's experts."""
     interleave: int | None = Field(default=None, ge=1, le=_MOST)
     """Chunks of layers on each pipeline stage."""
     micro_batch: int | None = Field(default=None, ge=1, le=_MOST)
+    """Sequences that one copy takes at a time."""
     zero: Zero | None = None
     """``zero3`` gathers weights tensor by tensor, and ``fsdp`` layer by layer."""
     recompute: Recompute | None = None
+    """Which activations are computed again going backward, to save memory."""
     sequence_parallel: bool | None = None
+    """Whether TP also divides the norms; by default as the framework does."""
     overlap: bool = True
     """Whether to hide traffic behind compute, where the framework can."""
     bucket: Bytes = Field(default=256 << 20, ge=1024, le=1 << 40)
     """Gradients are reduced in pieces of this size."""
     compression: Literal["none", "fp8", "powersgd"] = "none"
+    """Of the gradients on the wire."""
     powersgd_rank: int = Field(default=4, ge=1, le=1024)
+    """With ``compression = "powersgd"``."""
 
 
 class Layout(NamedTuple):

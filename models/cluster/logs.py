@@ -2,15 +2,18 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from ...base.errors import InputError
+from ...base.errors import InputError, blaming
 from ...base.files import read_text
 
 MAX_BYTES = 256 << 20
+_LONGEST_LINE = 1000
 
 _TYPE_BYTES = {"int8": 1, "uint8": 1, "char": 1, "f8e4m3": 1, "f8e5m2": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
 _TYPE_BYTES |= {"half": 2, "bfloat16": 2, "float": 4, "int": 4, "int32": 4, "uint32": 4}
@@ -22,14 +25,19 @@ _DECORATION = re.compile(
 )
 _LIBRARY_LINE = re.compile(r"[\w.-]{1,80}:\d+:\d+ \[\d+\] .{0,80}NCCL (?:INFO|WARN)")
 _ROW = re.compile(rf"(?<![\w.])(\d{{1,15}})\s+(\d{{1,15}})\s+({'|'.join(_TYPE_BYTES)})\s(.*)", re.IGNORECASE)
-_RANK = re.compile(r"\bRank\s+(\d{1,7})\s.{0,60}?\bon\s+(\S+)\s+device\s+(\d{1,4})\s*(?:\[[^\]]*\])?(.*)")
+_HEADING = re.compile(r"\b(?:size\s+count|(bytes)\s+N)\s+type\b(.*)")
+_WRONG = re.compile(r"[1-9]\d*\*?|[1-9](\.\d+)?E\+(0[6-9]|1\d)")
+"""A count of wrong values, as ``%g`` prints it. Before August 2022 this column held a rounding error."""
+_RANK = re.compile(
+    r"\bRank\s+(\d{1,7})\s+(?:Group\s+(\d{1,7})\s)?.{0,60}?\bon\s+(\S+)\s+device\s+(\d{1,4})\s*(?:\[[^\]]*\])?(.*)"
+)
 _NAME = re.compile(
-    r"(all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|sendrecv|broadcast|reduce|gather|scatter|hypercube)",
+    r"(all_?reduce|all_?gather|reduce_?scatter|all_?to_?allv?|sendrecv|broadcast|reduce|gather|scatter|hypercube)",
     re.IGNORECASE,
 )
 _PROGRAM = re.compile(rf"(?<![a-z_]){_NAME.pattern}_perf", re.IGNORECASE)
 _THREADS = re.compile(r"nThread\s+(\d+)\s+nGpus\s+(\d+)")
-_NETWORK = re.compile(r"Using network (\w+)|Selected [Pp]rovider is (\w+)")
+_NETWORKS = (re.compile(r"Using network (\w+)"), re.compile(r"Selected [Pp]rovider is (\w+)"))
 _SPELLINGS = {"allreduce": "all_reduce", "allgather": "all_gather", "reducescatter": "reduce_scatter"}
 
 
@@ -74,15 +82,26 @@ class Log:
     """Those that the library says it uses, in lower case: ``socket``, ``ib``, ``efa``."""
 
 
+class _Device(NamedTuple):
+    host: str
+    number: int
+    group: str
+    """``NCCL_TESTS_SPLIT`` runs one collective in each group, and reports the bandwidth of one."""
+
+
 @dataclass
 class _Draft:
     """A table being read, with the clues to what it timed."""
 
     sweep: Sweep = field(default_factory=Sweep)
-    devices: dict[int, tuple[str, int]] = field(default_factory=dict)
+    devices: dict[int, _Device] = field(default_factory=dict)
     has_heading: bool = False
-    reduces: bool = False
-    has_root: bool = False
+    unit_us: float = 1
+    """Of the time. Before March 2019 it was a millisecond."""
+    check_places: Sequence[int] = (3, 7)
+    """Of the out-of-place and the in-place count of wrong values, from the first time."""
+    labels: Sequence[str] = ()
+    """The cells between the type and the time: the reduction and the root, where a release prints them."""
     checks: tuple[str, str] = ("", "")
     shares: float = 1
     """The size over one rank's count of bytes."""
@@ -91,8 +110,9 @@ class _Draft:
 def read_log(path: Path) -> Log:
     text = read_text(path, max_bytes=MAX_BYTES)
     drafts = [_Draft()]
-    for line in _own_lines(text):
-        _read_line(line, drafts)
+    with blaming(path):
+        for line in _own_lines(text):
+            _read_line(line, drafts)
     if not any(draft.sweep.points for draft in drafts):
         problem = (
             "holds no rows of nccl-tests or rccl-tests; "
@@ -104,20 +124,20 @@ def read_log(path: Path) -> Log:
         devices = draft.devices or devices
         if draft.sweep.points or (draft.has_heading and draft.sweep.collective):
             sweeps.append(_finish(draft, devices, path))
-    networks = {(named or provider).lower() for named, provider in _NETWORK.findall(text)}
-    return Log(sweeps, bool(re.search("rccl|AMD Instinct", text, re.IGNORECASE)), networks)
+    networks = {name.lower() for pattern in _NETWORKS for name in pattern.findall(text)}
+    return Log(sweeps, any(word in text for word in ("rccl", "RCCL", "AMD Instinct")), networks)
 
 
-def _own_lines(text: str) -> list[str]:
+def _own_lines(text: str) -> Iterator[str]:
     """The test's lines. One that the library's chatter cut in two is joined again."""
-    lines, start = [], ""
-    for line in _DECORATION.sub("", text).replace("\N{NO-BREAK SPACE}", " ").split("\n"):
-        if "NCCL " in line and (chatter := _LIBRARY_LINE.search(line[:1000])):
+    start = ""
+    for whole in re.finditer(r".+", text):
+        line = _DECORATION.sub("", whole[0][:_LONGEST_LINE]).replace("\N{NO-BREAK SPACE}", " ")
+        if "NCCL " in line and (chatter := _LIBRARY_LINE.search(line)):
             start += line[: chatter.start()] if _ROW.search(start + line[: chatter.start()] + " ") else ""
         else:
-            lines.append(f"{start} {line}"[:1000].replace("|", " "))
+            yield f"{start} {line}"[:_LONGEST_LINE].replace("|", " ")
             start = ""
-    return lines
 
 
 def _read_line(line: str, drafts: list[_Draft]) -> None:
@@ -137,49 +157,78 @@ def _read_line(line: str, drafts: list[_Draft]) -> None:
         fresh(when=begun).sweep.launch = launch
     elif rank := _RANK.search(line):
         draft = fresh(when=begun)
-        draft.devices[int(rank[1])] = rank[2], int(rank[3])
-        draft.sweep.gpu = rank[4].strip()
-    elif re.search(r"\bsize\s+count\s+type\b", line):
-        fresh(when=begun).has_heading = True
+        draft.devices[int(rank[1])] = _Device(rank[3], int(rank[4]), rank[2] or "0")
+        draft.sweep.gpu = rank[5].strip()
+    elif heading := _HEADING.search(line):
+        _read_heading(heading, fresh(when=begun))
     elif bounds := re.search(r"Out of bounds values\s*:\s*(\d+)", line):
         draft.sweep.wrong |= int(bounds[1][:9]) > 0
         drafts.append(_Draft())
 
 
+def _read_heading(heading: re.Match[str], draft: _Draft) -> None:
+    columns = heading[2].split()
+    if "cputime" in columns:
+        raise InputError("it gives the CPU's time to launch, not the collective's; run the test without -C 1")
+    draft.has_heading, draft.unit_us = True, 1000 if heading[1] else 1
+    if "time" in columns:
+        timed = columns[columns.index("time") :]
+        draft.check_places = [at for at, name in enumerate(timed) if name in ("#wrong", "error", "res")]
+
+
 def _read_row(row: re.Match[str], draft: _Draft) -> None:
     size, count, cells = int(row[1]), int(row[2]), row[4].split()
+    shares = size / (count * _TYPE_BYTES[row[3].lower()]) if count else draft.shares
     for place in range(min(len(cells) - 2, 3)):
         time, algbw, busbw = (_number(cell) for cell in cells[place : place + 3])
+        point = Point(size, time * draft.unit_us, algbw, busbw)
         # The columns before the time differ between releases; the time is the one that gives the bandwidth.
-        if time > 0 and 0 <= busbw < math.inf and abs(size / time / 1e3 - algbw) <= 0.011 + 0.03 * algbw:
+        # Only in alltoallv does it not: the size is the first rank's, and the bandwidth the busiest rank's.
+        uneven = draft.sweep.collective == "alltoallv" and cells[:place][-1:] == ["-1"]
+        if (
+            0 < time < math.inf
+            and 0 <= busbw < math.inf
+            and (uneven or _adds_up(point, cells[place], shares))
+        ):
             break
     else:
         return
     if len(cells) == place + 3 and not re.fullmatch(r"\d+[.,]\d\d+", cells[-1]):
         return
-    draft.sweep.points.append(Point(size, time, algbw, busbw))
-    draft.reduces = any(cell.isalpha() and cell.lower() != "none" for cell in cells[:place])
-    draft.has_root = any(cell.isdecimal() for cell in cells[:place])
-    draft.shares = size / (count * _TYPE_BYTES[row[3].lower()]) if count else draft.shares
-    if len(after := cells[place + 3 :]) >= 5:
-        draft.checks = after[0].upper(), after[4].upper()
-        draft.sweep.wrong |= any(re.fullmatch(r"[1-9]\d*\*?", cell) for cell in draft.checks)
+    draft.sweep.points.append(point)
+    draft.labels, draft.shares = cells[:place], shares
+    checks = [cells[place + at].upper() for at in draft.check_places if place + at < len(cells)]
+    draft.sweep.wrong |= any(map(_WRONG.fullmatch, checks))
+    if len(checks) == 2:
+        draft.checks = checks[0], checks[1]
 
 
-def _finish(draft: _Draft, devices: dict[int, tuple[str, int]], path: Path) -> Sweep:
+def _adds_up(point: Point, time: str, shares: float) -> bool:
+    """Whether size over time is the algorithm's bandwidth, within the rounding of what was printed.
+
+    Hypercube leaves a rank's own share out of it, as all-gather and reduce-scatter did before June 2020.
+    """
+    rate = point.size_bytes / point.time_us / 1e3
+    slack = 0.011 + (0.06 if "e" in time else 0.03) * point.algbw_gbs  # ten seconds is printed as 1.0e+07
+    rates = (rate, rate * (1 - 1 / shares)) if shares > 1 else (rate,)
+    return any(abs(each - point.algbw_gbs) <= slack for each in rates)
+
+
+def _finish(draft: _Draft, devices: dict[int, _Device], path: Path) -> Sweep:
     sweep = draft.sweep
-    fast = sorted((point for point in sweep.points if point.algbw_gbs), key=lambda point: -point.algbw_gbs)[
-        :5
-    ]
+    if len({device.group for device in devices.values()}) > 1:
+        first = devices[min(devices)].group
+        devices = dict(enumerate(device for device in devices.values() if device.group == first))
+    moving = (point for point in sweep.points if point.algbw_gbs)
+    fast = sorted(moving, key=lambda point: -point.algbw_gbs)[:5]
     ratio = median(point.busbw_gbs / point.algbw_gbs for point in fast) if fast else 1
     implied = round(draft.shares) if draft.shares > 1 else round(2 / (2 - ratio)) if 1.1 < ratio < 2 else 0
     listed = max(devices, default=-1) + 1
     # A paste may have lost the last ranks' lines, but a ratio of rounded figures is only near.
     sweep.ranks = implied if implied > (listed if draft.shares > 1 else 1.5 * listed) else listed or 2
-    hosts = [host for host, _ in devices.values()]
-    seen = max([hosts.count(host) for host in set(hosts[:1024])] + [0])
+    seen = max(Counter(device.host for device in devices.values()).values(), default=0)
     if len(devices) < sweep.ranks:
-        seen = max(seen, *(device + 1 for _, device in devices.values())) if devices else 8
+        seen = max(seen, *(device.number + 1 for device in devices.values())) if devices else 8
     sweep.gpus_per_node = min(seen, sweep.ranks)
     if not sweep.collective:
         alike = _could_be(draft, ratio)
@@ -193,15 +242,18 @@ def _could_be(draft: _Draft, ratio: float) -> list[str]:
     # All-to-all and send/receive have no in-place form, so that half of a row is never checked.
     unchecked = draft.checks[0] in ("N/A", "")
     exchange = draft.checks[1] == "N/A" and not unchecked
-    if draft.has_root:
-        return ["gather", "scatter"] if draft.shares > 1 else ["reduce" if draft.reduces else "broadcast"]
+    reduces = any(label.isalpha() and label.lower() != "none" for label in draft.labels)
+    if any(map(str.isdecimal, draft.labels)):
+        return ["gather", "scatter"] if draft.shares > 1 else ["reduce" if reduces else "broadcast"]
+    if draft.labels == ["-1"] and draft.shares > 1 and ratio > 0.999 and not exchange:
+        return ["hypercube"]
     if ratio > 1.1:
         return ["all_reduce"]
     if draft.shares > 1 or ratio < 0.98:
-        if draft.reduces:
+        if reduces:
             return ["reduce_scatter"]
         return ["alltoall"] if exchange else ["all_gather", *["alltoall"] * unchecked]
-    if exchange or draft.sweep.ranks > 2 or not draft.reduces:
+    if exchange or draft.sweep.ranks > 2 or not reduces:
         return ["sendrecv"]
     return ["all_reduce", *["sendrecv"] * unchecked]
 

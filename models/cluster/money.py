@@ -23,19 +23,33 @@ class Prices(Schema):
     gpus: dict[str, Annotated[float, Field(ge=0, le=1e9)]] = Field(default_factory=dict)
     """For any GPU by name, such as those that ``plan --budget`` tries."""
     host_usd_per_gpu: _Amount = None
+    """A server without its GPUs and NICs, over its GPUs."""
     rack_switch_usd_per_gpu: _Amount = None
+    """The switches of a scale-up domain that spans nodes, over its GPUs."""
     nic_usd: _Amount = None
+    """One NIC."""
     port_usd: _Amount = None
+    """One port of a scale-out switch."""
     optic_usd: _Amount = None
+    """One optical transceiver; a fibre takes two."""
     cable_usd: _Amount = None
+    """One fibre or copper cable."""
     host_w_per_gpu: _Amount = None
+    """The power of a server without its GPUs and NICs, over its GPUs."""
     nic_w: _Amount = None
+    """The power of one NIC."""
     port_w: _Amount = None
+    """The power of one switch port."""
     optic_w: _Amount = None
+    """The power of one transceiver."""
     electricity_usd_per_kwh: _Amount = None
+    """At the site's meter."""
     pue: float | None = Field(default=None, ge=1, le=10)
+    """The site's power over the machines'."""
     years: float | None = Field(default=None, ge=0.01, le=100)
+    """Until the machines are written off."""
     upkeep_per_year: _Amount = None
+    """Support and space, as a share of the price."""
 
     @field_validator("gpus")
     @classmethod

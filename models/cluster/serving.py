@@ -28,13 +28,17 @@ class Serving(Schema):
     """The ``[serving]`` table. The cluster holds as many copies of the model as it has room for."""
 
     precision: Precision = "bf16"
+    """Of the weights."""
     tp: int | None = Field(default=None, ge=1, le=1024)
     """By default the fewest GPUs that hold the model and its cache."""
     pp: int = Field(default=1, ge=1, le=1024)
+    """Pipeline stages of one copy."""
     batch: int = Field(default=8, ge=1, le=16_384)
     """The most requests that one copy serves at once."""
     prompt_tokens: int = Field(default=1024, ge=1, le=1 << 24)
+    """In each request."""
     output_tokens: int = Field(default=256, ge=1, le=1 << 24)
+    """In each answer."""
     request_rate: float | None = Field(default=None, ge=1e-6, le=1e9)
     """Requests a second, to the whole cluster; by default 70% of what it can serve."""
     offload: Literal["none", "host", "nvme", "cxl"] = "none"
@@ -42,7 +46,9 @@ class Serving(Schema):
     nvme_bandwidth: GBPerSecond = Field(default=7, ge=0.001)
     """For each GPU; by default one PCIe 4 drive's."""
     cxl_link: str = "cxl2-mem"
+    """From a node to its pool of memory, by a name that ``busloom link`` knows."""
     seed: int = Field(default=1, ge=0)
+    """Of the arrivals from which p99 comes."""
 
 
 class Latency(NamedTuple):

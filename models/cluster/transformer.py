@@ -1,14 +1,11 @@
-"""The shape of a transformer: from a preset, from its keys, or from a Hugging Face ``config.json``."""
+"""The shape of a transformer: its keys, its presets, and the sizes that follow from them."""
 
-import json
 import math
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from ...base.errors import InputError
-from ...base.files import read_text
 from .arrays import Values
 from .catalogue import Catalogue, Entry
 
@@ -47,30 +44,43 @@ class Shape(NamedTuple):
 
 class Transformer(Entry):
     layers: int = Field(ge=1, le=10_000)
+    """Transformer blocks."""
     hidden: int = Field(ge=1, le=1 << 20)
+    """The width of a token's state."""
     heads: int = Field(ge=1, le=1 << 14)
+    """Of attention."""
     kv_heads: int = Field(default=0, ge=0, le=1 << 14)
-    """By default ``heads``."""
+    """Heads of keys and values; by default ``heads``."""
     head_dim: int = Field(default=0, ge=0, le=1 << 14)
     """By default ``hidden / heads``."""
     ffn: int = Field(default=0, ge=0, le=1 << 22)
-    """By default four times ``hidden``."""
+    """The inner width of the MLP; by default four times ``hidden``."""
     gated_mlp: bool = False
+    """Whether the MLP has three matrices, as with SwiGLU."""
     vocab: int = Field(default=50_257, ge=1, le=1 << 24)
+    """Tokens in the vocabulary."""
     tied_embeddings: bool = False
+    """Whether the input and the output share one matrix."""
     experts: int = Field(default=0, ge=0, le=1 << 16)
+    """Routed experts in a layer; 0 for a dense model."""
     top_k: int = Field(default=2, ge=1, le=1 << 16)
+    """Experts that each token meets."""
     expert_ffn: int = Field(default=0, ge=0, le=1 << 22)
-    """By default ``ffn``."""
+    """The inner width of an expert; by default ``ffn``."""
     shared_experts: float = Field(default=0, ge=0, le=1024)
+    """Experts that every token meets."""
     dense_layers: int = Field(default=0, ge=0)
     """Layers of a mixture of experts that have none."""
     q_rank: int = Field(default=0, ge=0, le=1 << 20)
+    """Of the queries under latent attention; 0 for full rank."""
     kv_rank: int = Field(default=0, ge=0, le=1 << 20)
     """Of multi-head latent attention; 0 for ordinary attention."""
     rope_dim: int = Field(default=0, ge=0, le=1 << 14)
+    """The rotary part that latent attention adds to each head's keys."""
     windowed_layers: int = Field(default=0, ge=0)
+    """Layers that attend to a sliding window only."""
     window: int = Field(default=0, ge=0, le=1 << 30)
+    """Tokens in that window."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -133,57 +143,3 @@ class Transformer(Entry):
 
 
 MODELS = Catalogue("model", Transformer, "models.toml")
-
-_CONFIG_KEYS = {
-    "layers": ("num_hidden_layers", "n_layer", "n_layers", "num_layers"),
-    "hidden": ("hidden_size", "n_embd", "d_model"),
-    "heads": ("num_attention_heads", "n_head", "n_heads"),
-    "kv_heads": ("num_key_value_heads", "num_kv_heads"),
-    "head_dim": ("v_head_dim", "head_dim"),
-    "ffn": ("intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size"),
-    "vocab": ("vocab_size",),
-    "tied_embeddings": ("tie_word_embeddings",),
-    "experts": ("num_local_experts", "n_routed_experts", "num_experts"),
-    "top_k": ("num_experts_per_tok", "experts_per_token"),
-    "expert_ffn": ("moe_intermediate_size",),
-    "shared_experts": ("n_shared_experts",),
-    "dense_layers": ("first_k_dense_replace",),
-    "q_rank": ("q_lora_rank",),
-    "kv_rank": ("kv_lora_rank",),
-    "rope_dim": ("qk_rope_head_dim",),
-}
-_UNGATED = {"gpt2", "gptj", "gpt_neo", "gpt_neox", "gpt_bigcode", "opt", "bloom", "falcon", "mpt"}
-_UNGATED |= {"phi", "starcoder2", "nemotron", "bert"}
-_TIED = {"gpt2", "gpt_neo", "gpt_bigcode", "opt", "bloom", "mpt", "gemma", "gemma2", "gemma3_text"}
-
-
-def read_config(path: Path) -> Transformer:
-    """The model that a Hugging Face ``config.json``, or the folder that holds it, describes."""
-    path = path / "config.json" if path.is_dir() else path
-    text = read_text(path, max_bytes=4 << 20)
-    try:
-        config = json.loads(text)
-        config = dict(config.get("text_config") or config)
-    except (ValueError, AttributeError, TypeError, RecursionError) as error:
-        raise InputError(f"not a model's config.json: {error}", file=path) from None
-    family = str(config.get("model_type") or "custom").strip().lower()
-    table: dict[str, Any] = {
-        "name": family,
-        "gated_mlp": family not in _UNGATED,
-        "tied_embeddings": family in _TIED,
-    }
-    for ours, theirs in _CONFIG_KEYS.items():
-        if given := [config[key] for key in theirs if config.get(key) is not None]:
-            table[ours] = given[0]
-    if config.get("multi_query") and not config.get("new_decoder_architecture"):
-        table["kv_heads"] = 1
-    if isinstance(kinds := config.get("layer_types"), list) and config.get("sliding_window"):
-        table |= {"windowed_layers": kinds.count("sliding_attention"), "window": config["sliding_window"]}
-    try:
-        model = Transformer.parse(table)
-    except InputError as error:
-        raise InputError(error.problem, key=_CONFIG_KEYS.get(error.key, [error.key])[0], file=path) from None
-    shared = config.get("shared_expert_intermediate_size")
-    if isinstance(shared, int) and model.expert_ffn:
-        return model.replace(shared_experts=shared / model.expert_ffn)
-    return model

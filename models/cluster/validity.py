@@ -1,5 +1,7 @@
 """Where a prediction leaves the range that public measurements cover."""
 
+from collections.abc import Mapping
+
 from .estimate import Workload
 from .jobs import ZERO3, Layout
 from .machine import Machine, default_efficiency
@@ -7,15 +9,8 @@ from .networks import Pattern, contention
 
 _MEASURED_GPUS = {"collectives": 2_160, "training": 16_384}
 _MEASURED_SCALE_UPS = {
-    *(
-        "nvlink2_cubemesh",
-        "nvlink3_switch",
-        "nvlink3_mesh4",
-        "nvlink3_bridge",
-        "nvlink4_switch",
-        "nvlink5_switch",
-    ),
-    *("nvlink5_nvl72", "xgmi_mesh8_64", "xgmi_mesh8_77", "pcie4_x16", "pcie5_x16"),
+    *("nvlink2_cubemesh", "nvlink3_switch", "nvlink3_mesh4", "nvlink3_bridge", "nvlink4_switch"),
+    *("nvlink5_switch", "nvlink5_nvl72", "xgmi_mesh8_64", "xgmi_mesh8_77", "pcie4_x16", "pcie5_x16"),
 }
 _MEASURED_SCALE_OUTS = {"ib_hdr", "ib_ndr", "roce", "slingshot11", "efa", "gpudirect_tcpxo"}
 _TRAINED_GPUS = {
@@ -48,7 +43,7 @@ def of_collectives(machine: Machine, most_gpus: int = _MEASURED_GPUS["collective
             ours < 0.9 * theirs for ours, theirs in zip(machine.up, usual, strict=True)
         ),
     }
-    return _said([what for what, applies in unmeasured.items() if applies])
+    return _said(unmeasured)
 
 
 def of_training(workload: Workload, layout: Layout) -> list[str]:
@@ -62,9 +57,7 @@ def of_training(workload: Workload, layout: Layout) -> list[str]:
         "ZeRO-3": layout.zero == ZERO3,
         "sequences past 131,072 tokens": training.seq > 131_072,
     }
-    return of_collectives(machine, _MEASURED_GPUS["training"]) + _said(
-        [what for what, on in unmeasured.items() if on]
-    )
+    return of_collectives(machine, _MEASURED_GPUS["training"]) + _said(unmeasured)
 
 
 def of_serving(machine: Machine, *, tp: int, pp: int, batch: int, experts: int, offloaded: bool) -> list[str]:
@@ -75,7 +68,7 @@ def of_serving(machine: Machine, *, tp: int, pp: int, batch: int, experts: int, 
         "serving a mixture of experts": experts,
         "offloaded weights": offloaded,
     }
-    return _said([what for what, applies in unmeasured.items() if applies])
+    return _said(unmeasured)
 
 
 def _collides(machine: Machine) -> bool:
@@ -84,5 +77,6 @@ def _collides(machine: Machine) -> bool:
     return shares[0] < 0.95 * shares[1]
 
 
-def _said(things: list[str]) -> list[str]:
+def _said(unmeasured: Mapping[str, object]) -> list[str]:
+    things = (thing for thing, applies in unmeasured.items() if applies)
     return [f"Outside the validated range: no measurement in the fit covers {thing}." for thing in things]

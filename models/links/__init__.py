@@ -1,17 +1,7 @@
 """Off-chip links: the catalogue, the closed-form twin of our link, and the waterfall from wire to payload."""
 
-from .budget import LinkBudget, Step, link_budget
+from .budget import LinkBudget, link_budget
 from .catalogue import Link, catalogue, find_link
 from .twin import LinkShape, Shares, Twin
 
-__all__ = [
-    "Link",
-    "LinkBudget",
-    "LinkShape",
-    "Shares",
-    "Step",
-    "Twin",
-    "catalogue",
-    "find_link",
-    "link_budget",
-]
+__all__ = ["Link", "LinkBudget", "LinkShape", "Shares", "Twin", "catalogue", "find_link", "link_budget"]

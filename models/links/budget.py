@@ -87,15 +87,19 @@ def budget_from(
     origin: str,
     header_bytes: int,
     largest: int,
+    code: str = "",
     credits: str = "the credits cover the round trip",
     replays: str = "no bit errors",
 ) -> LinkBudget:
-    """The waterfall of ``link``, with the ``shares`` of our link layer, whose ``origin`` is given."""
+    """The waterfall of ``link``, with the ``shares`` of our link layer, whose ``origin`` is given.
+
+    The line code is always the link's; it counts as measured only where the stand-in's ``code`` is the same.
+    """
     own_code = link.rtl_code != "none"
 
     def of_code(key: str, name: str, what: str) -> tuple[str, float, str, str]:
         left, was = getattr(link, key)
-        ours = origin == "measured" and (link.rtl_code == "flit" or (own_code and key == "code_ratio"))
+        ours = origin == "measured" and code == link.rtl_code and (code == "flit" or key == "code_ratio")
         source = "assumed" if {key, what} & set(link.assumed) else "measured" if ours else "datasheet"
         label = getattr(link, what) if what else "the flit's CRC and link bytes"
         return name, left / was, source, f"{label}: {left} of every {was}" if left < was else label

@@ -12,9 +12,9 @@ from busloom.base import InputError, units
 from busloom.base.files import read_text
 from busloom.base.rows import rows
 from busloom.base.sources import override
+from busloom.models.cluster.hugging_face import read_config
 from busloom.models.cluster.logs import read_log
 from busloom.models.cluster.tables import read_table
-from busloom.models.cluster.transformer import read_config
 from busloom.models.schedules import read_trace
 from busloom.models.traffic import Packet, Traffic
 from busloom.rtl.kinds import load_design

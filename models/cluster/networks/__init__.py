@@ -1,12 +1,12 @@
 """Scale-out networks: closed forms for their parts and their contention, and explicit graphs."""
 
 from .base import Network, Pattern, Topology
-from .contention import Contention, contention
+from .contention import contention
 from .dragonfly import Dragonfly, DragonflyPlus
 from .fat_tree import FatTree
 from .torus import Torus
 
-__all__ = ["TOPOLOGIES", "Contention", "FatTree", "Network", "Pattern", "Topology", "build", "contention"]
+__all__ = ["TOPOLOGIES", "FatTree", "Network", "Pattern", "Topology", "build", "contention"]
 
 TOPOLOGIES: dict[str, type[FatTree | Dragonfly | DragonflyPlus | Torus]] = {
     "fat_tree": FatTree,

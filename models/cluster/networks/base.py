@@ -19,6 +19,7 @@ class Network(Schema):
     """The scale-out network: the ``[network]`` table of a system file."""
 
     topology: Literal["fat_tree", "dragonfly", "dragonfly_plus", "torus2d", "torus3d", "ring"] = "fat_tree"
+    """How the switches are joined."""
     radix: int | None = Field(default=None, ge=4, le=1024)
     """Ports on a switch; by default those of the interconnect's usual switch."""
     tiers: int | None = Field(default=None, ge=1, le=5)
@@ -38,6 +39,7 @@ class Network(Schema):
     slow_links: int = Field(default=0, ge=0, le=1_000_000)
     """Cables between switches that run at ``slow_link_speed``."""
     slow_link_speed: float = Field(default=0.5, ge=0.001, le=1)
+    """As a share of the full rate."""
 
 
 class Pattern(NamedTuple):

@@ -73,6 +73,79 @@ def test_a_log_reads_the_same_however_it_was_pasted(checked, paste):
     assert checked(PASTES[paste](clean), encoding="utf-16") == checked(clean)
 
 
+def printed(row, *, heading, name="", ranks=8, group=lambda rank: 0, gbs=40.0):
+    """A table of three sizes, whose ``row(size, microseconds, algbw)`` follows one release's printf."""
+    lines = [f"# Collective test starting: {name}_perf"] * bool(name)
+    lines += [
+        f"#  Rank {rank:2} Group {group(rank):2} Pid 7 on gpu{rank // 8} device {rank % 8:2} [0x1b] H100"
+        for rank in range(ranks)
+    ]
+    lines += [f"# {heading}", *(row(size, size / gbs / 1e3, gbs) for size in (1 << 28, 1 << 29, 1 << 30))]
+    return "\n".join(lines)
+
+
+HALF = "time algbw busbw #wrong"
+USUAL = f"size count type redop root {HALF} {HALF}"
+EACH = "i_min i_max i_p99 i_cv%"
+RELEASES = {
+    "2017, in milliseconds": (
+        {"heading": "bytes N type op time algbw busbw res time algbw busbw res"},
+        lambda size, us, bw: f"{size} {size // 4} float sum" + f" {us / 1e3:.3f} {bw:.2f} 70.00 2e-07" * 2,
+        {"collective": "all_reduce", "peak_busbw_gbs": 70},
+    ),
+    "2019, whose all-gather leaves out a rank's own share": (
+        {"heading": "size count type time algbw busbw error time algbw busbw error"},
+        lambda size, us, bw: f"{size} {size // 32} float" + f" {us:.0f} 35.00 35.00 0e+00" * 2,
+        {"collective": "all_gather"},
+    ),
+    "hypercube": (
+        {"heading": USUAL},
+        lambda size, us, bw: f"{size} {size // 32} float -1" + f" {us:.1f} 35.00 35.00 0" * 2,
+        {"collective": "hypercube", "healthy": None},
+    ),
+    "alltoallv": (
+        {"heading": USUAL, "name": "alltoallv"},
+        lambda size, us, bw: f"{size} 0 float none -1 {us:.1f} 56.00 49.00 0 {us:.1f} 56.00 49.00 N/A",
+        {"collective": "alltoallv", "healthy": None},
+    ),
+    "columns for each iteration": (
+        {"heading": f"size count type redop root {HALF} {EACH} {HALF} {EACH}"},
+        lambda size, us, bw: (
+            f"{size} {size // 32} float none -1"
+            + "".join(f" {us:.1f} 40.00 35.00 {check} 1.0 2.0 2.0 0.51" for check in (0, "N/A"))
+        ),
+        {"collective": "alltoall"},
+    ),
+    "ten seconds, to two figures": (
+        {"heading": USUAL, "gbs": 1.0},
+        lambda size, us, bw: f"{size * 10} {size // 4 * 10} float sum -1" + f" {us * 10:.1e} 1.04 1.82 0" * 2,
+        {"collective": "all_reduce"},
+    ),
+    "a million wrong values, in place only": (
+        {"heading": f"size count type redop root {HALF}", "gbs": 260.0},
+        lambda size, us, bw: f"{size} {size // 4} float sum -1 {us:.1f} 260.00 455.00 1.04858e+06",
+        {"healthy": False},
+    ),
+    "split into a group for each rail": (
+        {"heading": USUAL, "ranks": 32, "group": lambda rank: rank % 8, "gbs": 32.0},
+        lambda size, us, bw: f"{size} {size // 4} float sum -1" + f" {us:.1f} 32.00 48.00 0" * 2,
+        {"ranks": 4, "nodes": 4, "healthy": True},
+    ),
+}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_table_of_each_release_and_option(checked, release):
+    options, row, expected = RELEASES[release]
+    (table,) = checked(printed(row, **options), "dgx-h100")["tables"]
+    assert table == table | {"rows": 3, "ranks": 8} | expected
+
+
+def test_launch_times_are_not_taken_for_the_collectives(checked):
+    with pytest.raises(InputError, match=r"run\.txt: .* without -C 1"):
+        checked(log().replace(" time ", " cputime "))
+
+
 def test_rows_alone_give_the_ranks_and_a_cut_row_is_dropped(checked):
     rows = "\n".join(line for line in log(nodes=4).splitlines() if not line.startswith("#"))
     (table,) = checked(rows[: rows.rindex("float") + 34])["tables"]

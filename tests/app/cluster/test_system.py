@@ -42,6 +42,13 @@ def test_set_reaches_inside_names_and_swaps_kinds():
     assert load_system("mi300x", ["chip.fabric=bus_4x4"]).chip.fabric.name == "bus_4x4"
 
 
+def test_a_design_inside_a_system_finds_its_own_files_beside_it(tmp_path):
+    (tmp_path / "routes.csv").write_text("node,dest,port\n0,1,e\n1,0,w\n")
+    fabric = 'kind = "mesh"\ncolumns = 2\nrows = 1\nrouting = "routes.csv"'
+    (tmp_path / "mine.toml").write_text(f"[chip.fabric]\n{fabric}")
+    assert load_system(tmp_path / "mine.toml").chip.fabric.routing == str(tmp_path / "routes.csv")
+
+
 def test_paths_start_from_the_system_file(tmp_path):
     (tmp_path / "config.json").write_text('{"n_layer": 3, "n_embd": 64, "n_head": 4}')
     (tmp_path / "ours.toml").write_text('Model = "config.json"')

@@ -7,11 +7,12 @@ from busloom.base import InputError
 from busloom.models.cluster import budget, planner
 from busloom.models.cluster.constants import fitted
 from busloom.models.cluster.estimate import Workload, one
+from busloom.models.cluster.hugging_face import read_config
 from busloom.models.cluster.jobs import Training
 from busloom.models.cluster.kernels import model_flops
 from busloom.models.cluster.machine import stock
 from busloom.models.cluster.money import Prices, bill
-from busloom.models.cluster.transformer import MODELS, read_config
+from busloom.models.cluster.transformer import MODELS
 
 PLAIN = {"tp": 1, "pp": 1, "cp": 1, "interleave": 1, "micro_batch": 1, "recompute": "selective"}
 

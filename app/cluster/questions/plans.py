@@ -1,0 +1,88 @@
+"""The best parallel layouts of a system, or the best cluster for a budget."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ....base.errors import InputError, blaming, suggest
+from ....base.schema import normal_key
+from ....base.sources import Overrides
+from ....base.units import parse_dollars
+from ....models.cluster import budget, planner, validity
+from ....models.cluster.estimate import Estimate
+from ....models.cluster.layouts import LAYOUT_KEYS
+from ...result import Result
+from ...system import SystemSource, load_system
+from ..chain import Chain, measure_system
+
+MAX_PLANS = 1000
+
+
+@dataclass(frozen=True)
+class Plans(Result):
+    plans: list[Estimate]
+    why: list[str]
+    searched: int
+    fitting: int
+    cpu_s: float
+    offers: list[budget.Offer]
+    """With a budget: the cluster of each plan."""
+    warnings: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {name: getattr(self, name) for name in ("why", "searched", "fitting", "cpu_s", "warnings")}
+        return {"plans": [each.to_json() for each in self.offers or self.plans]} | counts
+
+
+def plan(
+    system: SystemSource,
+    *,
+    overrides: Overrides = (),
+    top: int = 10,
+    keep: tuple[str, ...] = (),
+    budget_usd: float | str | None = None,
+) -> Plans:
+    """The best parallel layouts, holding the system's own value for each key in ``keep``.
+
+    With a budget, node type, NIC count and topology are searched too, with the default designs.
+    """
+    keep = tuple(map(normal_key, keep))
+    if unknown := [key for key in keep if key not in LAYOUT_KEYS]:
+        raise InputError(
+            f"a layout has no key {unknown[0]!r}; {suggest(unknown[0], LAYOUT_KEYS)}", key="--keep"
+        )
+    if not 1 <= top <= MAX_PLANS:
+        raise InputError(f"must be from 1 to {MAX_PLANS:,}, not {top}", key="--top")
+    with blaming(key="--budget"):
+        dollars = None if budget_usd is None else parse_dollars(budget_usd)
+    with blaming(system):
+        chain = measure_system(load_system(system, overrides))
+        return plan_on(chain, top, keep) if dollars is None else _shop(chain, top, keep, dollars)
+
+
+def plan_on(chain: Chain, top: int, keep: tuple[str, ...] = ()) -> Plans:
+    started = time.process_time()
+    found = planner.search(planner.freed(chain.workload, keep))
+    cpu_s, plans = time.process_time() - started, found.top(top)
+    warnings = validity.of_training(found.workload, plans[0].layout)
+    return Plans(plans, found.reasons(), found.searched, len(found.times), cpu_s, [], warnings)
+
+
+def _shop(chain: Chain, top: int, keep: tuple[str, ...], dollars: float) -> Plans:
+    started, workload = time.process_time(), chain.workload
+    offers = budget.offers(workload, dollars, chain.system.prices, keep)
+    best = offers[0]
+    warnings = validity.of_training(replace(workload, machine=best.machine), best.estimate.layout)
+    if assumed := [item.name for item in best.bill.items if item.origin == "assumed"]:
+        warnings.append(f"The winner's price rests on assumed figures for: {'; '.join(assumed)}.")
+    shown = budget.shortlist(offers, top)
+    plans = [offer.estimate for offer in shown]
+    return Plans(
+        plans,
+        budget.reasons(offers),
+        len(offers),
+        len(offers),
+        time.process_time() - started,
+        shown,
+        warnings,
+    )
