@@ -18,6 +18,7 @@ from ..rtl.kinds import load_design
 from ..tb import measure as harness
 from ..tb.harness import harness_of
 from ..tb.saturation import Saturation, find_saturation
+from .result import Result
 from .sweeps.axes import values_of
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _OWNER, _FILES = "busloom-measure", ("points.csv", "latency.png", "links.csv", "
 
 
 @dataclass(frozen=True)
-class Curve:
+class Curve(Result):
     points: Sequence[Measurement]
     saturation: Saturation | None = None
     bounds: "Bounds | None" = None
@@ -76,30 +77,13 @@ def measure(
     checked = load_design(design, overrides)
     base = Traffic.parse(traffic | {"load": 1})
     searches = saturation or latency_limit is not None
-    ways = {
-        "load": load is not None or searches,
-        "trace": trace is not None,
-        "collective": collective is not None,
-    }
-    if len(chosen := [name for name in ways if ways[name]]) > 1:
-        raise InputError(
-            f"it is traffic of its own, and so is the {chosen[0]}; give one of them", key=chosen[1]
-        )
+    refuse_rival_traffic(load=searches or load, trace=trace, collective=collective)
 
     folder = None if output is None else user_path(output).absolute()
     if folder:
         check_free(folder, _OWNER, _FILES)
 
-    if trace is not None or collective is not None:
-        fabric = harness_of(checked).fabric(checked, base)
-        if collective is not None:
-            schedule = schedules.collective(
-                collective, collective_flits, fabric.grid, fabric.destinations, base.packet_flits
-            )
-        else:
-            schedule = schedules.read_trace(
-                user_path(trace or ""), fabric.grid, fabric.destinations, base.packet_flits
-            )
+    if schedule := schedule_of(checked, base, trace, collective, collective_flits):
         point = harness.measure_schedule(checked, schedule, base)
         curve = Curve([point], completion_cycles=point.cycles)
     else:
@@ -112,6 +96,27 @@ def measure(
     from .curves import write_files
 
     return replace(curve, files=publish(folder, _OWNER, lambda into: write_files(checked, curve, into)))
+
+
+def refuse_rival_traffic(**ways: object) -> None:
+    """Of these ways to give traffic, all but one must be ``None``."""
+    if len(chosen := [name for name in ways if ways[name] is not None]) > 1:
+        raise InputError(
+            f"it is traffic of its own, and so is the {chosen[0]}; give one of them", key=chosen[1]
+        )
+
+
+def schedule_of(
+    design: Design, traffic: Traffic, trace: Source | None, collective: str | None, collective_flits: int
+) -> schedules.Schedule | None:
+    """The packets of the trace or of the collective, if one is given."""
+    if trace is None and collective is None:
+        return None
+    fabric = harness_of(design).fabric(design, traffic)
+    shape = fabric.grid, fabric.destinations, traffic.packet_flits
+    if trace is not None:
+        return schedules.read_trace(user_path(trace), *shape)
+    return schedules.collective(collective or "", collective_flits, *shape)
 
 
 def _loads(load: float | str | Iterable[float | str]) -> list[Any]:

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..base.errors import InputError
-from ..base.files import user_path, write_whole
+from ..base.errors import blaming
+from ..base.files import user_path
+from ..base.outputs import check_free, write_set
 from ..base.sources import Overrides, Source
 from ..models.cluster import planner
 from ..models.cluster.estimate import Workload
@@ -14,13 +15,12 @@ from ..models.measurement import Measurement
 from .cluster.chain import Chain, measure_system
 from .cluster.levels import RING_BYTES, Rung, busbw_gbs, ladder
 from .cluster.questions import TrainingStep, collective_on, train_on
-from .system import SystemSource, blaming, load_system
-
-_OURS = b'<meta name="generator" content="busloom">'
+from .result import Result
+from .system import SystemSource, load_system
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Result):
     chain: Chain
     ladder: list[Rung]
     step: TrainingStep
@@ -55,16 +55,16 @@ class Run:
 def run(system: SystemSource, *, overrides: Overrides = (), output: Source | None = "build") -> Run:
     """Simulates every design of ``system``, and writes its report into the folder ``output``, if any."""
     loaded = load_system(system, overrides)
-    report = None if output is None else _report_path(user_path(output), loaded.name)
     with blaming(system):
         # A layout that cannot work is refused before any simulator starts.
         planner.search(Workload(loaded.machine(), loaded.model, loaded.training, loaded.constants()))
+        report = None if output is None else _report_path(user_path(output), loaded.name)
         chain = measure_system(loaded, everything=True)
         done = Run(chain, ladder(chain, loaded.constants()), train_on(chain), None)
     if report:
         from .report.page import render
 
-        write_whole(report, render(done))
+        write_set(report.parent, report.name, {report.name: render(done)})
     return replace(done, report=report)
 
 
@@ -91,15 +91,8 @@ def summarise(system: SystemSource, overrides: Overrides = ()) -> dict[str, floa
 
 
 def _report_path(folder: Path, name: str) -> Path:
+    """Each report is a set of its own, so that one folder can hold those of many systems."""
     stem = re.sub(r"[^\w-]+", "-", name, flags=re.ASCII).strip("-")[:100] or "system"
     path = folder.absolute() / f"{stem}.html"
-    try:
-        with path.open("rb") as file:
-            foreign = _OURS not in file.read(1000)
-    except OSError:
-        return path
-    if foreign:
-        raise InputError(
-            "busloom did not write this file; move it, or choose another folder with -o", file=path
-        )
+    check_free(path.parent, path.name, [path.name])
     return path

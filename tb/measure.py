@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -18,11 +19,13 @@ from ..models.schedules import Schedule
 from ..models.traffic import Packet, Traffic, Trip
 from ..rtl.design import Design
 from .harness import Fabric, harness_of
-from .native import driver
+from .native import driver, recording
+from .native.recording import RecordedFabric, Recording
 
 ZERO_LOAD = 0.005
 _ZERO_LOAD_PACKETS = 2_000
 _ZERO_LOAD_CYCLES = 50_000
+_BESIDE_A_SCHEDULE = {"access", "sink_ready", "seed"}
 
 
 class Rig:
@@ -33,9 +36,7 @@ class Rig:
         self.design, self.traffic = design, traffic
         self.fabric = fabric or harness.fabric(design, traffic)
         self.sources = prod(self.fabric.grid)
-        self.settings = driver.settings_for(
-            self.fabric, traffic
-        )  # it refuses a pattern before any tool starts
+        self.settings = driver.settings_for(self.fabric, traffic)  # a bad pattern is refused before any tool
         self.verilog = harness.verilog(design, self.fabric.view)
 
     def run(
@@ -44,13 +45,22 @@ class Rig:
         """As ``driver.run``, but the CPU time includes that of ``on_trips``, and a deadlock is explained."""
         program = driver.build(self.verilog, self.fabric)
         started = time.thread_time()
-        try:
-            run = driver.run(program, settings, on_trips)
-        except CheckError as error:
-            stalled = isinstance(error, driver.StallError)
-            reason = driver.explain(error, program, self.fabric, settings) if stalled else error
-            raise CheckError(f"{self.design.name} failed {doing}, {reason}") from None
+        with self._failing(doing):
+            try:
+                run = driver.run(program, settings, on_trips)
+            except driver.StallError:
+                if not isinstance(self.fabric, RecordedFabric):
+                    raise
+                raise CheckError(recording.record_deadlock(program, self.fabric, settings).deadlock) from None
         return run | {"cpu_s": run["cpu_s"] + time.thread_time() - started}
+
+    def record(self, settings: driver.Settings, cycles: range, doing: str, source: int = -1) -> Recording:
+        """As ``recording.record``, for a design whose fabric is a ``RecordedFabric``."""
+        assert isinstance(self.fabric, RecordedFabric)
+        program = driver.build(self.verilog, self.fabric)
+        with self._failing(doing), progress.task(f"Recording {self.design.name}"):
+            found = recording.record(program, self.fabric, settings, cycles, source)
+        return replace(found, deadlock=self._failure(doing, found.deadlock)) if found.deadlock else found
 
     def trips(self, settings: driver.Settings, doing: str) -> tuple[np.ndarray, dict[str, Any]]:
         """A row for each ``Trip``, in the order of arrival, and what ``run`` gives."""
@@ -79,6 +89,16 @@ class Rig:
         folder = cache.entry("measurements", [inputs, settings, code], build)
         return Measurement.from_json(json.loads((folder / "measurement.json").read_text()))
 
+    @contextmanager
+    def _failing(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except CheckError as error:
+            raise CheckError(self._failure(doing, error)) from None
+
+    def _failure(self, doing: str, reason: object) -> str:
+        return f"{self.design.name} failed {doing}, {reason}"
+
 
 def measure(design: Design, traffic: Traffic) -> Measurement:
     """``design`` under ``traffic``, from the cache if it is there. Wrong or lost data is a ``CheckError``."""
@@ -95,9 +115,7 @@ def measure_schedule(design: Design, schedule: Schedule, traffic: Traffic | None
 
     Of ``traffic``, only ``access``, ``sink_ready`` and ``seed`` count.
     """
-    kept = traffic.model_dump(include={"access", "sink_ready", "seed"}) if traffic else {}
-    rig = Rig(design, Traffic(load=1, packet_flits=max(packet.flits for packet in schedule.packets), **kept))
-    settings = driver.settings_for(rig.fabric, rig.traffic, schedule.packets, schedule.needs)
+    rig, settings = _scheduled(design, schedule, traffic)
 
     def simulate() -> dict[str, Any]:
         with progress.task(f"Running {schedule.name} on {design.name}"):
@@ -110,7 +128,21 @@ def measure_schedule(design: Design, schedule: Schedule, traffic: Traffic | None
         offered = columns.flits.sum() / (columns.created.max() + 1) / rig.sources
         return {**run, **statistics.summary(), "offered": min(1.0, float(offered))}
 
+    kept = rig.traffic.model_dump(include=_BESIDE_A_SCHEDULE) if traffic else {}
     return rig.cached({"schedule": schedule.name, **kept}, settings, simulate)
+
+
+def record(design: Design, traffic: Traffic, schedule: Schedule | None = None, until: int = 0) -> Recording:
+    """The measured cycles of ``traffic``, flit by flit; with a ``schedule``, the same cycles of that.
+
+    The traffic goes on at least ``until`` that cycle, to give a deadlock time.
+    """
+    cycles = range(traffic.warmup, traffic.warmup + traffic.cycles)
+    if schedule:
+        rig, settings = _scheduled(design, schedule, traffic)
+        return rig.record(settings, cycles, f"under {schedule.name}")
+    rig = Rig(design, traffic.replace(cycles=max(traffic.cycles, until - traffic.warmup)))
+    return rig.record(rig.settings, cycles, _conditions(traffic))
 
 
 def trips(design: Design, traffic: Traffic, packets: Sequence[Packet] | None = None) -> list[Trip]:
@@ -136,6 +168,12 @@ def measure_once(design: Design, traffic: Traffic, fabric: Fabric | None = None)
         return {**run, **statistics.summary(), "offered": traffic.load}
 
     return rig.cached(traffic.model_dump(mode="json"), rig.settings, simulate)
+
+
+def _scheduled(design: Design, schedule: Schedule, traffic: Traffic | None) -> tuple[Rig, driver.Settings]:
+    kept = traffic.model_dump(include=_BESIDE_A_SCHEDULE) if traffic else {}
+    rig = Rig(design, Traffic(load=1, packet_flits=max(packet.flits for packet in schedule.packets), **kept))
+    return rig, driver.settings_for(rig.fabric, rig.traffic, schedule.packets, schedule.needs)
 
 
 def _conditions(traffic: Traffic) -> str:

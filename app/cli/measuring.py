@@ -53,6 +53,11 @@ Warmup = Annotated[
     int | None, typer.Option(metavar="N", help="Cycles before measuring starts; 2,000 by default.")
 ]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Of the traffic; 1 by default.")]
+Trace = Annotated[
+    str | None, typer.Option(metavar="FILE.csv", help="Send its rows: cycle, source, destination, flits.")
+]
+Collective = Annotated[str | None, typer.Option(metavar="NAME", help="Run one ring-allreduce or all-to-all.")]
+CollectiveFlits = Annotated[int, typer.Option(metavar="N", help="The collective's data at each source.")]
 LatencyLimit = Annotated[
     float | None,
     typer.Option(
@@ -93,16 +98,9 @@ def measure(
         bool, typer.Option("--saturation", help="Search for it; the default with no --load.")
     ] = False,
     latency_limit: LatencyLimit = None,
-    trace: Annotated[
-        str | None,
-        typer.Option(metavar="FILE.csv", help="Replay its rows: cycle, source, destination, flits."),
-    ] = None,
-    collective: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Time one ring-allreduce or all-to-all.")
-    ] = None,
-    collective_flits: Annotated[
-        int, typer.Option(metavar="N", help="The collective's data at each source.")
-    ] = 1024,
+    trace: Trace = None,
+    collective: Collective = None,
+    collective_flits: CollectiveFlits = 1024,
     output: Annotated[
         str | None, typer.Option("-o", "--output", metavar="DIR", help="Write tables and pictures there.")
     ] = None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...base.errors import InputError
+from ...base.errors import CheckError, InputError
 from ...base.files import user_path
 from ...base.outputs import publish
 from ...base.sources import Overrides, Source
@@ -15,8 +15,9 @@ from ...rtl.noc import MeshDesign
 from ...rtl.noc.topology import Side
 from ...tb.measure import Rig, trips
 from ...tb.native import driver
-from ...tb.noc.crossings import Crossing, crossings
+from ...tb.native.recording import Recording, Stay
 from ..figures import new_figure, save
+from ..result import Result
 from .floorplan import Floorplan
 from .limits import has_streams
 
@@ -35,7 +36,7 @@ class Hop(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PacketPath:
+class PacketPath(Result):
     """Cycles count from the packet's creation."""
 
     source: int
@@ -82,19 +83,17 @@ def path(
     packets = sorted(
         [followed, *(Packet(*trip[:4]) for trip in background)], key=lambda packet: packet.created
     )
-    serial = [packet for packet in packets if packet.source == source].index(followed)
     rig = Rig(mesh, others)
-    settings = {**driver.settings_for(rig.fabric, others, packets), "trace": source}
-    rows, run = rig.trips(settings, "while a packet was followed")
+    settings = driver.settings_for(rig.fabric, others, packets)
+    recording = rig.record(settings, range(_SETTLING_CYCLES, 1 << 62), "while a packet was followed", source)
+    if recording.deadlock:
+        raise CheckError(recording.deadlock)
 
-    trip = sorted((Trip(*row) for row in rows.tolist() if row[0] == source), key=lambda t: t.injected)[serial]
-    seen = [
-        flit
-        for flit in crossings(mesh.grid, run["counters"]["crossings"])
-        if (flit.tag, flit.dest) == (serial % 256, dest) and trip.injected <= flit.cycle <= trip.delivered
-    ]
+    number = [Packet(*row[:4]) for row in recording.trips.tolist()].index(followed)
+    trip = Trip(*recording.trips[number].tolist())
     injected, first, latency = (cycle - trip.created for cycle in (trip.injected, trip.first, trip.delivered))
-    found = PacketPath(source, dest, trip.flits, injected, _hops(mesh, seen, trip.created), first, latency)
+    hops = _hops(mesh, recording, number, trip.created)
+    found = PacketPath(source, dest, trip.flits, injected, hops, first, latency)
     if output is None:
         return found
     folder = user_path(output).absolute()
@@ -102,11 +101,15 @@ def path(
     return replace(found, picture=picture)
 
 
-def _hops(mesh: MeshDesign, seen: list[Crossing], start: int) -> list[Hop]:
-    hops: dict[tuple[int, Side], Hop] = {}
-    for flit in seen:
-        new = Hop(flit.node, str(flit.side), mesh.grid.neighbour(flit.node, flit.side) or 0, flit.channel, [])
-        hops.setdefault((flit.node, flit.side), new).cycles.append(flit.cycle - start)
+def _hops(mesh: MeshDesign, recording: Recording, packet: int, start: int) -> list[Hop]:
+    hops: dict[int, Hop] = {}
+    for stay in map(Stay._make, recording.stays[Stay._make(recording.stays.T).packet == packet].tolist()):
+        role, node, arrival, channel, _ = recording.places[stay.place]
+        if role == "queue" and arrival != Side.LOCAL:
+            new = Hop(
+                mesh.grid.neighbour(node, Side(arrival)) or 0, str(Side(arrival).opposite), node, channel, []
+            )
+            hops.setdefault(stay.place, new).cycles.append(stay.arrived - 1 - start)
     return list(hops.values())
 
 

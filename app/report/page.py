@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...base.errors import InputError
-from ...base.units import format_time
 from ...models.cluster import networks
 from ...models.cluster.collectives import bus_factor, time_s
 from ...models.cluster.constants import Constants
@@ -19,10 +16,13 @@ from ...models.cluster.machine import Machine
 from ...models.cluster.money import bill
 from ...models.cluster.networks import FatTree, Network, Pattern, Topology, contention
 from ...models.cluster.step import PART_NAMES
+from ...rtl import Design
 from ..cluster.chain import Chain
 from ..cluster.levels import LEVEL_NAMES, RING_BYTES
 from ..cluster.questions import collective_on, libraries, plan_on, serve_on
 from .charts import Chart, Series, Style, data_url
+from .replay import Player, ports_of, start_of
+from .templates import fill
 
 if TYPE_CHECKING:
     from ..rollup import Run
@@ -40,11 +40,8 @@ def render(run: "Run") -> str:
     service, no_service = _answer(lambda: serve_on(chain))
     plans, no_plans = _answer(lambda: plan_on(chain, top=5))
 
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
-    )
-    templates.filters |= {"time": format_time, "figure": _figure, "percent": "{:.1%}".format, "usd": _usd}
-    return templates.get_template("report.html.jinja").render(
+    return fill(
+        "report.html.jinja",
         run=run,
         system=chain.system,
         machine=machine,
@@ -53,6 +50,7 @@ def render(run: "Run") -> str:
         part_names=PART_NAMES,
         usable_memory=USABLE_MEMORY * machine.gpu.memory,
         latency_charts=_images(_latency_charts(chain)),
+        replays=_replays(chain),
         collective_charts=_images(_collective_chart(machine, k, ranks) for ranks in spans),
         collectives=[
             collective_on(chain, each, RING_BYTES, ranks) for ranks in spans for each in _OPERATIONS
@@ -85,6 +83,19 @@ def _latency_charts(chain: Chain) -> Iterator[Chart]:
         yield Chart(
             key, "load, flits a cycle a port", "mean latency, cycles", [_series("", points, "marked")]
         )
+
+
+def _replays(chain: Chain) -> list[tuple[str, Design, Player]]:
+    """Of the fabric and of each switch, by its key."""
+    runs = {"chip.fabric": (chain.system.chip.fabric, chain.fabric)}
+    for level, part in chain.switches.items():
+        key, design = chain.system.switch_of(level)
+        runs[key] = design, part
+    return [
+        (key, design, start_of(design, part.uniform))
+        for key, (design, part) in runs.items()
+        if part and ports_of(design)
+    ]
 
 
 def _collective_chart(machine: Machine, k: Constants, ranks: int) -> Chart:
@@ -139,11 +150,3 @@ def _topologies(chain: Chain) -> Iterator[dict[str, Any]]:
             "shares": [contention(topology, each, adaptive=machine.adaptive).share for each in patterns],
             "usd": sum(item.usd for item in bill(machine, chain.system.prices).items if item.network),
         }
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
-def _usd(value: float) -> str:
-    return f"${value:,.0f}" if value >= 100 or value % 1 == 0 else f"${value:.3g}"

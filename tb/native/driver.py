@@ -5,7 +5,7 @@ import select
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import accumulate
 from math import ceil
 from pathlib import Path
@@ -33,19 +33,12 @@ _STALLED = 4
 """The driver's exit status after a deadlock."""
 
 
-@dataclass(frozen=True)
-class TracedFabric(Fabric):
-    """Given the setting ``trace``, it counts enough for ``explain`` to say what holds a deadlock."""
-
-    explain: Callable[[Mapping[str, Sequence[int]]], str] = str
-
-
 class StallError(CheckError):
     """Packets were under way, and for a long time no flit went in or out."""
 
-    def __init__(self, message: str, counters: Mapping[str, Sequence[int]] | None = None) -> None:
+    def __init__(self, message: str, counters: Mapping[str, Sequence[int]]) -> None:
         super().__init__(message)
-        self.counters = counters or {}
+        self.counters = counters
 
 
 def digest(fabric: Fabric) -> str:
@@ -56,10 +49,11 @@ def digest(fabric: Fabric) -> str:
 def build(verilog: Export, fabric: Fabric) -> Path:
     """The program that drives ``verilog`` through ``fabric``."""
     with progress.task(f"Compiling {verilog.top}"):
-        model = verilate(verilog, fast=True)
-        sources = [source for source in fabric.sources if source.suffix == ".cpp"]
-        headers = [*model.headers, *_HEADERS, *(source for source in fabric.sources if source not in sources)]
-        glue = cxx.Unit(sources, [*model.flags, "-O2"], headers)
+        sources, headers, probes = (
+            [file for file in fabric.sources if file.suffix == suffix] for suffix in (".cpp", ".h", ".vlt")
+        )
+        model = verilate(replace(verilog, files=[*probes, *verilog.files]), fast=True)
+        glue = cxx.Unit(sources, [*model.flags, "-O2"], [*model.headers, *_HEADERS, *headers])
         return cxx.program([*model.units, glue, cxx.Unit(sorted(_HERE.glob("*.cpp")), ["-O2"], _HEADERS)])
 
 
@@ -147,13 +141,3 @@ def _read(pipe: IO[bytes], size: int) -> bytes:
             break
         chunk += more
     return chunk
-
-
-def explain(stall: StallError, program: Path, fabric: Fabric, settings: Settings) -> str:
-    """What holds a deadlock, if the fabric can tell. Tracing is slow, so it takes a second run."""
-    if isinstance(fabric, TracedFabric):
-        try:
-            run(program, {**settings, "trace": -1}, lambda rows: None)
-        except StallError as again:
-            return f"{stall}\n{fabric.explain(again.counters)}"
-    return str(stall)

@@ -8,6 +8,7 @@
 
 #include "Vtop.h"
 #include "fabric.h"
+#include "verilated_syms.h"
 
 // A pin that the design does not have reads as 0 and ignores what it is given.
 class Pin {
@@ -23,6 +24,14 @@ public:
         if (width_ <= 16) return *as<uint16_t>();
         if (width_ <= 32) return *as<uint32_t>();
         return width_ <= 64 ? *as<uint64_t>() : as<uint32_t>()[0] | uint64_t(as<uint32_t>()[1]) << 32;
+    }
+
+    // The number of its lowest bit that is set, or -1.
+    int lowest() const {
+        for (int i = 0; width_ > 64 && 32 * i < width_; ++i) {
+            if (as<uint32_t>()[i]) return 32 * i + __builtin_ctz(as<uint32_t>()[i]);
+        }
+        return get() ? __builtin_ctzll(get()) : -1;
     }
 
     // Keeps the bits of `value` that fit. Past 64 bits, the pin is filled with hashes of `value`.
@@ -67,7 +76,7 @@ inline std::string port_prefix(char side, size_t index, const std::string& proto
 
 class Model {
 public:
-    Model() : top(context()) {
+    Model() : top(context(), next_name().c_str()) {
 #define PIN(name, width) pins_[#name] = Pin(&top.name, width);
 #include "pins.inc"
 #undef PIN
@@ -76,6 +85,20 @@ public:
 
     bool has(const std::string& name) const { return pins_.count(name); }
     Pin pin(const std::string& name) const { return has(name) ? pins_.at(name) : Pin(); }
+
+    // A signal of an instance in the top module, to be read only. A .vlt file among the fabric's sources names it.
+    Pin probe(const std::string& instance, const std::string& signal) const {
+        const std::string ours = std::string(top.name()) + ".", suffix = "." + instance;
+        const VerilatedScopeNameMap& scopes = *context()->scopeNameMap();
+        for (auto each = scopes.lower_bound(ours.c_str()); each != scopes.end(); ++each) {
+            const std::string name = each->first;
+            if (name.compare(0, ours.size(), ours) != 0) break;
+            if (name.substr(name.rfind('.')) != suffix) continue;
+            const VerilatedVar* const found = each->second->varFind(signal.c_str());
+            if (found) return Pin(found->datap(), 8 * found->entSize());
+        }
+        return Pin();
+    }
 
     // Lets the inputs take effect, with the clock low. The outputs are then those that the edge will see.
     void settle() {
@@ -103,6 +126,11 @@ public:
     Vtop top;
 
 private:
+    static std::string next_name() {
+        static size_t made = 0;
+        return "copy" + std::to_string(made++);
+    }
+
     static VerilatedContext* context() {
         static VerilatedContext* const shared = [] {
             auto* made = new VerilatedContext;

@@ -4,11 +4,9 @@
 // order, each reading what its neighbours showed before the edge, and one that is idle can be left out.
 #include <array>
 #include <cstring>
-#include <optional>
 
 #include "Vtop___024root.h"
 #include "endpoints.h"
-#include "tracer.h"
 
 namespace {
 
@@ -40,28 +38,63 @@ Sides outputs_of(const Router& router) {
     return {EACH_SIDE(READ)};
 }
 
-// Bits `low` to `low + count - 1` of a pin of any width.
-template <typename Word>
-int64_t bits_of(const Word& word, int low, int count) {
-    const auto* bytes = reinterpret_cast<const uint8_t*>(&word);
-    int64_t value = 0;
-    for (int i = 0; i < count; ++i) value |= int64_t(bytes[(low + i) / 8] >> (low + i) % 8 & 1) << i;
-    return value;
-}
+// Tells the recorder what a router's own registers say that it did at the last edge.
+class RouterProbes {
+public:
+    RouterProbes(const Numbers& settings, const Model& model, size_t node)
+        : node_(node),
+          channels_(settings.at("virtual_channels")[0]),
+          injected_(model.probe("router", "injector_held")) {
+        for (const std::string side : {"east", "west", "north", "south", "local"}) {
+            const bool local = side == "local";
+            ports_.push_back({
+                local ? model.probe("router", "local_credit") : model.pin("to_" + side + "_credit"),
+                local ? model.probe("router", "local_channel") : model.pin("to_" + side + "_channel"),
+                model.probe("router", side + "_winner"),
+                &settings.at("rivals_" + side),
+            });
+        }
+    }
+
+    void note(Recorder& recorder, int64_t now, bool accepted, const uint32_t* neighbours) const {
+        const auto queue = [&](size_t node, int side, int channel) {
+            return recorder.queue((node * (SIDES + 1) + side) * channels_ + channel);
+        };
+        if (accepted) recorder.move(node_, now, queue(node_, SIDES, injected_.lowest()), now + 1);
+        for (int side = 0; side <= SIDES; ++side) {
+            const Port& port = ports_[side];
+            const int channel = port.sending.lowest();
+            if (channel < 0) continue;
+            const int64_t* const lane = &port.rivals->at(2 * std::max(0, port.winner.lowest()));
+            const uint64_t freed = ports_[lane[0]].credit.get() & lane[1];
+            if (!freed) throw CheckFailed("router " + std::to_string(node_) + " sent a flit and returned no credit");
+            // The flit is on the wire in the next cycle, at whose end it is written into the buffer.
+            const size_t to = side == SIDES ? recorder.output(node_) : queue(neighbours[side], side ^ 1, channel);
+            recorder.move(queue(node_, lane[0], __builtin_ctzll(freed)), now, to, now + 2);
+        }
+    }
+
+private:
+    struct Port {
+        Pin credit, sending, winner;
+        const std::vector<int64_t>* rivals;  // for each bit of `winner`: an input's side, and a mask of its channels
+    };
+
+    const size_t node_, channels_;
+    const Pin injected_;
+    std::vector<Port> ports_;
+};
 
 class MeshFabric final : public Fabric {
 public:
     explicit MeshFabric(const Numbers& settings)
         : nodes_(settings.at("neighbours").size() / SIDES),
-          cargo_width_(settings.at("cargo_width")[0]),
-          node_width_(settings.at("node_width")[0]),
           models_(nodes_),
           endpoints_(settings, local_ports("s00_axis_"), local_ports("m00_axis_")),
           link_flits_(nodes_ * SIDES) {
         // What leaves the edge of a mesh goes to one more node, which is never stepped.
         for (const int64_t node : settings.at("neighbours")) neighbours_.push_back(node < 0 ? nodes_ : node);
         for (Cycle& cycle : cycles_) cycle = {std::vector<Sides>(nodes_ + 1), std::vector<uint8_t>(nodes_ + 1)};
-        if (settings.count("trace")) tracer_.emplace(nodes_ * SIDES, settings.at("trace")[0]);
 
         const std::vector<uint32_t> identities(settings.at("identities").begin(), settings.at("identities").end());
         for (size_t node = 0; node < nodes_; ++node) {
@@ -71,12 +104,12 @@ public:
             router.rst = 1;
             for (int i = 0; i < 4; ++i) tick(node);
             router.rst = 0;
+            if (endpoints_.recorder) probes_.emplace_back(settings, models_[node], node);
         }
     }
 
     bool step(Sources& sources) override {
         Cycle &now = cycles_[sources.now & 1], &next = cycles_[~sources.now & 1];
-        if (tracer_) trace(sources.now);
         endpoints_.drive(sources);
         const bool moved = endpoints_.sample(sources);
         for (size_t node = 0; node < nodes_; ++node) {
@@ -96,14 +129,18 @@ public:
             }
             next.awake[node] |= !router.idle;
         }
+        for (size_t node = 0; node < probes_.size(); ++node) {
+            const uint32_t* const neighbours = &neighbours_[node * SIDES];
+            probes_[node].note(*endpoints_.recorder, sources.now, endpoints_.accepted(node), neighbours);
+        }
         return moved;
     }
 
     std::vector<Packet> under_way() const override { return endpoints_.under_way(); }
 
     Numbers counters() override {
-        Numbers counters{{"link_flits", link_flits_}};
-        if (tracer_) tracer_->report(counters);
+        Numbers counters = endpoints_.recorder ? endpoints_.recorder->report() : Numbers{};
+        counters["link_flits"] = link_flits_;
         return counters;
     }
 
@@ -124,26 +161,13 @@ private:
         models_[node].top.eval();
     }
 
-    void trace(int64_t now) {
-        for (size_t node = 0; node < nodes_; ++node) {
-            const Sides outputs = outputs_of(*models_[node].top.rootp);
-            for (int side = 0; side < SIDES; ++side) {
-                const Wires& wires = outputs[side];
-                const int64_t source = bits_of(wires.body, cargo_width_, node_width_), tag = bits_of(wires.body, 0, 8);
-                tracer_->watch(now, node * SIDES + side, wires.channel, wires.header, source, tag);
-                if (wires.credit) tracer_->credit(neighbours_[node * SIDES + side] * SIDES + (side ^ 1), wires.credit);
-            }
-        }
-    }
-
     const size_t nodes_;
-    const int cargo_width_, node_width_;
     std::vector<Model> models_;
     StreamEndpoints endpoints_;
     std::vector<uint32_t> neighbours_;
     std::array<Cycle, 2> cycles_;
     std::vector<int64_t> link_flits_;
-    std::optional<Tracer> tracer_;
+    std::vector<RouterProbes> probes_;
 };
 
 }  // namespace

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "fabric.h"
 #include "model.h"
+#include "recorder.h"
 
 struct StreamPins {
     StreamPins(const Model& model, const std::string& prefix)
@@ -28,7 +30,11 @@ public:
         for (const StreamPins& pins : inputs) senders_.push_back({pins});
         for (const StreamPins& pins : outputs) receivers_.push_back({pins});
         for (const StreamPins& pins : inputs) pins.keep.set_ones();
+        if (settings.count("record")) recorder.emplace(settings, inputs.size(), outputs.size());
     }
+
+    // It hears of the ports from here. The fabric tells it of each move between them.
+    std::optional<Recorder> recorder;
 
     void drive(Sources& sources) {
         for (size_t source = 0; source < senders_.size(); ++source) {
@@ -43,6 +49,7 @@ public:
                 sender.pins.data.set(flight.word(flight.sent));
                 sender.pins.last.set(flight.sent + 1 == flight.packet.flits);
                 sender.pins.dest.set(flight.packet.dest);
+                if (recorder) recorder->offer(flight.packet, flight.flit(flight.sent), sources.now);
             }
         }
         for (Receiver& receiver : receivers_) receiver.pins.ready.set(sources.sink_ready());
@@ -52,7 +59,8 @@ public:
     bool sample(Sources& sources) {
         bool moved = false;
         for (Sender& sender : senders_) {
-            if (!sender.sending || !sender.pins.ready.get()) continue;
+            sender.accepted = sender.sending && sender.pins.ready.get();
+            if (!sender.accepted) continue;
             Flight& flight = sender.flights.back();
             if (flight.sent == 0) flight.packet.injected = sources.now;
             sender.sending = ++flight.sent < flight.packet.flits;
@@ -74,11 +82,16 @@ public:
         return packets;
     }
 
+    // Whether the last `sample` saw a beat go in from this source.
+    bool accepted(size_t source) const { return senders_[source].accepted; }
+
 private:
     struct Flight {
         Packet packet;
         uint64_t serial;
         int64_t sent = 0, received = 0;
+
+        Flit flit(int64_t index) const { return {packet.source, int64_t(serial), index}; }
 
         // The head's low byte counts its source's packets, so even a narrow port tells neighbours apart.
         uint64_t word(int64_t flit) const {
@@ -90,7 +103,7 @@ private:
         StreamPins pins;
         std::deque<Flight> flights;  // oldest first
         uint64_t serial = 0;
-        bool sending = false;
+        bool sending = false, accepted = false;
     };
     struct Receiver {
         StreamPins pins;
@@ -123,7 +136,9 @@ private:
                  " is wrong or out of order");
         }
 
-        if (flight->received++ == 0) flight->packet.first = sources.now;
+        if (flight->received == 0) flight->packet.first = sources.now;
+        if (recorder) recorder->leave(dest, flight->packet, flight->flit(flight->received), sources.now);
+        ++flight->received;
         receiver.open_source = last ? -1 : source;
         if (last) {
             sources.deliver(flight->packet);
@@ -144,3 +159,32 @@ inline std::vector<StreamPins> stream_ports(const Model& model, char side) {
     }
     return ports;
 }
+
+// A design with such ports, simulated whole.
+class StreamFabric : public Fabric {
+public:
+    explicit StreamFabric(const Numbers& settings)
+        : endpoints_(settings, stream_ports(model_, 's'), stream_ports(model_, 'm')) {
+        model_.reset();
+    }
+
+    bool step(Sources& sources) final {
+        endpoints_.drive(sources);
+        model_.settle();
+        const bool moved = endpoints_.sample(sources);
+        if (endpoints_.recorder) note_moves(*endpoints_.recorder, sources.now);
+        model_.edge();
+        return moved;
+    }
+
+    std::vector<Packet> under_way() const final { return endpoints_.under_way(); }
+
+    Numbers counters() final { return endpoints_.recorder ? endpoints_.recorder->report() : Numbers{}; }
+
+protected:
+    // A kind of design that can be recorded looks inside here, just before the clock's edge.
+    virtual void note_moves(Recorder& recorder, int64_t now) {}
+
+    Model model_;
+    StreamEndpoints endpoints_;
+};

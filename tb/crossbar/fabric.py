@@ -1,0 +1,34 @@
+"""The switch in the compiled driver."""
+
+from pathlib import Path
+
+from ...models.traffic import Traffic
+from ...rtl.crossbar import CrossbarDesign
+from ...rtl.crossbar.voq_core import EGRESS_DEPTH
+from ..native.recording import Place, RecordedFabric
+from ..stream import ENDPOINTS_HEADER, stream_fabric
+
+_HERE = Path(__file__).parent
+_MERGE_DEPTH = 2
+"""Of the buffer in ``Merge``, in rtl/crossbar/fifo_core.py."""
+
+
+def switch_fabric(design: CrossbarDesign, traffic: Traffic) -> RecordedFabric:
+    plain, voq = stream_fabric([design.inputs], design.outputs), design.queues == "voq"
+    inputs, outputs = range(design.inputs), range(design.outputs)
+    return RecordedFabric(
+        sources=[_HERE / "fabric.cpp", _HERE / "probes.vlt", ENDPOINTS_HEADER],
+        grid=plain.grid,
+        destinations=plain.destinations,
+        replay=plain.replay,
+        settings={**plain.settings, "voq": voq},
+        places=lambda: [
+            *(Place("port", i) for i in inputs),
+            *(Place("output", o, depth=EGRESS_DEPTH if voq else _MERGE_DEPTH) for o in outputs),
+            *(
+                Place("queue", i, channel=o, depth=design.queue_depth)
+                for i in inputs
+                for o in (outputs if voq else [0])
+            ),
+        ],
+    )

@@ -1,0 +1,71 @@
+"""A network with stream ports in the compiled driver, which steps many copies of one router."""
+
+from functools import partial
+from pathlib import Path
+
+from ...rtl.noc import MeshDesign
+from ...rtl.noc.config import EJECTION_DEPTH, RouterConfig
+from ...rtl.noc.topology import DIRECTIONS, Side
+from ..native.recording import Place, RecordedFabric
+from ..stream import ENDPOINTS_HEADER, stream_bench
+from .deadlock import explain_deadlock
+from .tile import stepped_router
+
+_HERE = Path(__file__).parent
+
+
+def mesh_fabric(design: MeshDesign) -> RecordedFabric:
+    config, grid = design.router_config(), design.grid
+    nodes = range(grid.nodes)
+    neighbours = [grid.neighbour(node, side) for node in nodes for side in DIRECTIONS]
+    shifts = range(0, config.identity_layout.size, 32)
+    return RecordedFabric(
+        sources=[_HERE / "fabric.cpp", _HERE / "probes.vlt", ENDPOINTS_HEADER],
+        grid=grid.shape,
+        destinations=grid.nodes,
+        replay=stream_bench(ordered=design.ordered, module="replay"),
+        settings={
+            "ordered": design.ordered,
+            "interleaves": False,
+            "neighbours": [-1 if node is None else node for node in neighbours],
+            "identities": [
+                bits >> low & 0xFFFF_FFFF for bits in map(config.identity, nodes) for low in shifts
+            ],
+            "virtual_channels": config.virtual_channels,
+            **{f"rivals_{side}": _rivals(config, side) for side in Side},
+        },
+        view=stepped_router,
+        places=partial(_places, config),
+        explain=partial(explain_deadlock, design),
+    )
+
+
+def _rivals(config: RouterConfig, output: Side) -> list[int]:
+    """For each lane that bids for ``output``, in the arbiter's order: its side, and its channels' mask."""
+    lanes = [
+        (side, range(lane, config.input_channels(side), config.speedup))
+        for side in config.sides
+        if config.reaches(side, output)
+        for lane in range(min(config.speedup, config.input_channels(side)))
+    ]
+    return [number for side, channels in lanes for number in (side, sum(1 << n for n in channels))]
+
+
+def _places(config: RouterConfig) -> list[Place]:
+    grid = config.topology
+    nodes = range(grid.nodes)
+
+    def depth(node: int, side: Side, channel: int) -> int:
+        is_wired = side is Side.LOCAL or grid.neighbour(node, side) is not None
+        return config.buffer_depth if is_wired and channel < config.input_channels(side) else 0
+
+    return [
+        *(Place("port", node) for node in nodes),
+        *(Place("output", node, depth=EJECTION_DEPTH) for node in nodes),
+        *(
+            Place("queue", node, side, channel, depth(node, side, channel))
+            for node in nodes
+            for side in Side
+            for channel in range(config.virtual_channels)
+        ),
+    ]
