@@ -12,6 +12,7 @@ class LinkDesign(LinkSettings):
     """Packets with sequence numbers, LCRC, replay and credits, over a SerDes."""
 
     kind: Literal["link"] = "link"  # pyright: ignore[reportIncompatibleVariableOverride]
+    """One end of a reliable link."""
 
     def top(self) -> Top:
         link = Link(self)

@@ -108,10 +108,15 @@ class RouterConfig:
             }
         )
 
+    @property
+    def _table(self) -> TableRouting | None:
+        """The routing, if each router holds its part of it as constants."""
+        return self.routing if isinstance(self.routing, TableRouting) and not self.routing.block else None
+
     @cached_property
     def identity_layout(self) -> data.StructLayout:
         """What tells one router from another. It is tied to constants, which synthesis folds away."""
-        tables = self.routing.tables if isinstance(self.routing, TableRouting) else 0
+        tables = self._table.tables if self._table else 0
         return data.StructLayout(
             {
                 "place": self.topology.place_layout,
@@ -123,10 +128,10 @@ class RouterConfig:
     def identity(self, node: int) -> int:
         """The bits of ``identity_layout`` for one router."""
         topology, routes = self.topology, []
-        if isinstance(self.routing, TableRouting):
-            for table in range(self.routing.tables):
+        if self._table:
+            for table in range(self._table.tables):
                 row = (table * topology.nodes + node) * topology.nodes
-                entries = enumerate(self.routing.entries[row : row + topology.nodes])
+                entries = enumerate(self._table.entries[row : row + topology.nodes])
                 routes.append(
                     sum(entry << len(DIRECTIONS) * topology.place_bits(dest) for dest, entry in entries)
                 )

@@ -10,15 +10,18 @@ from amaranth.lib import data
 from pydantic import Field, field_validator, model_validator
 
 from ...base.errors import InputError, suggest
+from ...base.files import user_path
 from ...base.schema import normal_key
 from ..axi.ports import PortMap
 from ..axi.signature import UserWidths, Widths
 from ..common.axis import axis_ports
 from ..design import Design, Region
+from ..plugin import Plug, is_plugin, split
 from ..top import Pin, Port, Top
 from . import tables
 from .axi.config import AxiConfig, AxiKeys
 from .axi.network import AxiNetwork
+from .block import routing_plug
 from .config import RouterConfig
 from .deadlock import analyse
 from .network import Network
@@ -33,24 +36,25 @@ class MeshDesign(Design):
     """A design of kind ``mesh``. It is refused unless its routing is proved free of deadlock."""
 
     kind: str = "mesh"
+    """A network on chip."""
     topology: Literal["mesh", "torus", "ring"] = "mesh"
     """A torus wraps every row and column. A ring joins all nodes in the order of their numbers."""
     columns: int = Field(ge=1, le=MAX_SIDE)
     """Nodes along x. Node ``x + columns × y`` has the ports ``s<node>_axis`` and ``m<node>_axis``."""
-    rows: int = Field(1, ge=1, le=MAX_SIDE)
+    rows: int = Field(default=1, ge=1, le=MAX_SIDE)
     """Nodes along y."""
-    data_width: int = Field(32, ge=8, le=4096, multiple_of=8)
+    data_width: int = Field(default=32, ge=8, le=4096, multiple_of=8)
     """Bits of ``tdata``, or of AXI4 data."""
     keep: bool = False
     """Whether the ports have ``tkeep``."""
-    user_width: int = Field(0, ge=0, le=1024)
+    user_width: int = Field(default=0, ge=0, le=1024)
     """Bits of ``tuser``, or of each AXI4 user signal."""
-    virtual_channels: int = Field(2, ge=1, le=8)
+    virtual_channels: int = Field(default=2, ge=1, le=8)
     """Queues that share each link."""
-    buffer_depth: int = Field(4, ge=1, le=256)
+    buffer_depth: int = Field(default=4, ge=1, le=256)
     """Flits for each virtual channel. With fewer than 4, one packet cannot fill a link."""
     routing: str = "xy"
-    """``xy``, ``yx``, ``west-first``, ``odd-even``, ``adaptive``, ``table.csv`` or ``file.py:function``."""
+    """``xy``, ``yx``, ``west-first``, ``odd-even``, ``adaptive``, or your own .csv, .py or .v file."""
     ordered: bool = True
     """Whether packets between two nodes stay in order."""
     optimize: Literal["area", "throughput"] = "area"
@@ -62,11 +66,11 @@ class MeshDesign(Design):
 
     @classmethod
     def parse(cls, table: Mapping[str, Any], *, file: object = "") -> Self:
-        """A routing's file is looked for beside the design's, and then in the current folder."""
+        """A routing's table is looked for as a plug-in is: beside the design, then in the current folder."""
         for key, value in table.items():
-            found = normal_key(key) == "routing" and isinstance(value, str) and tables.split_reference(value)
-            if found and os.path.isfile(beside := Path(str(file)).parent / found[0]):  # noqa: PTH113 - never raises
-                table = {**table, key: f"{beside}{found[1]}"}
+            if normal_key(key) == "routing" and tables.is_table_file(value):
+                beside = Path(str(file)).parent / user_path(value)
+                table = {**table, key: str(beside)} if os.path.isfile(beside) else table  # noqa: PTH113
         return super().parse(table, file=file)
 
     @model_validator(mode="wrap")
@@ -81,11 +85,14 @@ class MeshDesign(Design):
     @field_validator("routing")
     @classmethod
     def _name_routing(cls, routing: str) -> str:
-        if reference := tables.split_reference(routing):
-            return f"{reference[0].absolute()}{reference[1]}"
+        if is_plugin(routing):
+            path, function = split(routing)
+            return f"{path.absolute()}:{function}".removesuffix(":")
+        if tables.is_table_file(routing):
+            return str(user_path(routing).absolute())
         name = normal_key(routing).replace("_", "-").replace(" ", "-")
         if name not in BUILT_IN and "\n" not in routing:
-            mend = f"{suggest(name, BUILT_IN)} (one of your own is written table.csv or file.py:function)"
+            mend = f"{suggest(name, BUILT_IN)} (one of your own is a .csv, .py or .v file)"
             raise InputError(f"no routing is called {routing!r}; {mend}")
         return name if name in BUILT_IN else routing
 
@@ -97,7 +104,9 @@ class MeshDesign(Design):
             raise InputError(f"{problem}; use fewer columns or rows", key="columns")
         if self.axi:
             self._check_axi(self.axi)
-        self._check_routing()
+        # Verilog takes a tool to read, so it is proved when the design is first used.
+        if not is_plugin(self.routing) or split(self.routing)[0].suffix.lower() == ".py":
+            _ = self.relation
         return self
 
     def _check_axi(self, axi: AxiKeys) -> None:
@@ -112,8 +121,7 @@ class MeshDesign(Design):
         if self.keep:
             raise InputError("AXI4 has wstrb in place of tkeep; remove this key", key="keep")
 
-    def _check_routing(self) -> None:
-        routing = self.relation
+    def _proved(self, routing: Routing) -> Routing:
         if isinstance(routing, MinimalAdaptive) and not routing.adaptive:
             needed = routing.adaptive.start + 1
             problem = f'routing = "adaptive" on a {self.topology} needs an adaptive channel beside its escape'
@@ -138,6 +146,7 @@ class MeshDesign(Design):
                 + f"To mend it, {mend}. To watch it happen, set allow_deadlock = true",
                 key="virtual_channels" if lacks_dateline else "routing",
             )
+        return routing
 
     @property
     def grid(self) -> Topology:
@@ -152,8 +161,8 @@ class MeshDesign(Design):
     @property
     def relation(self) -> Routing:
         if self.routing in BUILT_IN:
-            return BUILT_IN[self.routing](self.grid, self.virtual_channels)
-        return TableRouting(self.grid, self.virtual_channels, tables.load_entries(self.routing, self.grid))
+            return self._proved(BUILT_IN[self.routing](self.grid, self.virtual_channels))
+        return self._proved(tables.load_routing(self.routing, self.grid, self.virtual_channels))
 
     def router_config(self, cargo: data.StructLayout | None = None) -> RouterConfig:
         """The routers for the streams of this design, or for another ``cargo``."""
@@ -161,6 +170,11 @@ class MeshDesign(Design):
         beat = data.StructLayout({"data": self.data_width, "keep": keep_width, "user": self.user_width})
         speedup = 2 if self.optimize == "throughput" else 1
         return RouterConfig(self.relation, cargo or beat, self.buffer_depth, self.ordered, speedup)
+
+    def plugs(self) -> list[Plug]:
+        routing = self.relation
+        is_block = isinstance(routing, TableRouting) and routing.block
+        return [routing_plug(self.routing, self.grid)] if is_block else []
 
     def fingerprint(self) -> str:
         routing = self.relation

@@ -6,6 +6,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Value
 
 from ..common.select import any_of, index_width, named, select
+from .block import ask, routing_plug
 from .config import RouterConfig
 from .deadlock import analyse
 from .routing import Query, TableRouting
@@ -19,7 +20,10 @@ def route(m: Module, config: RouterConfig, identity: Any, arrival: Side, channel
     """
     routing, here = config.routing, identity.place
     entry = None
-    if isinstance(routing, TableRouting):
+    if isinstance(routing, TableRouting) and routing.block:
+        plug = routing_plug(routing.block, config.topology)
+        entry = named(m, f"{arrival}_entry", ask(m, f"{arrival}_routing", plug, here, dest, int(arrival)))
+    elif isinstance(routing, TableRouting):
         table = identity.routes[arrival % routing.tables]
         entry = named(m, f"{arrival}_entry", table.word_select(dest.as_value(), len(DIRECTIONS)))
     came_early = channel[routing.early.start : routing.early.stop].any() if arrival is not Side.LOCAL else 0

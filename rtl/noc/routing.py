@@ -222,6 +222,8 @@ class TableRouting(Routing):
 
     entries: bytes
     """Directions as bits, by side of arrival (one for all, or five), then node, then destination."""
+    block: str = ""
+    """The plug-in whose truth table this is. The routers then hold that, in place of the table."""
 
     name = "table"
 

@@ -1,19 +1,22 @@
-"""Routings of the user's own: a CSV table, or a Python function that is turned into one."""
+"""Routings of the user's own: a CSV table, or a function or a block that is turned into one."""
 
 import inspect
 import re
-import runpy
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from amaranth import Elaboratable
 
 from ...base.errors import InputError, suggest
 from ...base.files import read_text, user_path
 from ...base.rows import rows
 from ...base.units import parse_integer
+from ..plugin import is_plugin, load, running, source_of, split
+from .block import truth_table
+from .routing import TableRouting
 from .topology import Side, Topology
 
 MAX_NODES = 1024
@@ -25,7 +28,7 @@ _COLUMNS = {
     "port": ("port", "ports", "direction", "output"),
 }
 _SIDES = {name: side for side in Side for name in (str(side), str(side)[0])}
-_FUNCTION = re.compile(r"(.+\.py)(?::(\w+))?", re.IGNORECASE)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 class Node(NamedTuple):
@@ -36,21 +39,19 @@ class Node(NamedTuple):
     number: int
 
 
-def split_reference(routing: str) -> tuple[Path, str] | None:
-    """The file that ``routing`` names, if any, and the function in it: ``rules.py:route``, ``table.csv``."""
-    if function := _FUNCTION.fullmatch(routing):
-        return user_path(function[1]), f":{function[2] or 'route'}"
-    is_table = "\n" not in routing and routing.lower().endswith((".csv", ".tsv", ".txt"))
-    return (user_path(routing), "") if is_table else None
+def is_table_file(routing: object) -> bool:
+    return isinstance(routing, str) and "\n" not in routing and routing.lower().endswith(_TABLE_SUFFIXES)
 
 
-def load_entries(routing: str, topology: Topology) -> bytes:
-    """The entries of a ``TableRouting``, from a reference to a file or from the text of a table."""
-    reference = split_reference(routing)
+def load_routing(routing: str, topology: Topology, virtual_channels: int) -> TableRouting:
+    """From a plug-in, a table's file, or the text of a table."""
     try:
-        if reference is None:
-            return _entries(routing, None, "", topology)
-        return _entries(read_text(reference[0], max_bytes=MAX_BYTES), *reference, topology)
+        if is_plugin(routing):
+            entries, block = _from_plugin(source_of(routing), routing, topology)
+            return TableRouting(topology, virtual_channels, entries, block)
+        path = user_path(routing) if is_table_file(routing) else None
+        text = read_text(path, max_bytes=MAX_BYTES) if path else routing
+        return TableRouting(topology, virtual_channels, _from_table(text, path, topology))
     except InputError as error:
         raise InputError(str(error), key="routing") from None
 
@@ -69,12 +70,32 @@ def tabulate(function: Callable[..., Any], topology: Topology) -> str:
 
 
 @lru_cache(maxsize=8)
-def _entries(text: str, path: Path | None, function: str, topology: Topology) -> bytes:
-    entries = (
-        _call_everywhere(_load(path, function[1:]), topology)
-        if path and function
-        else _read(text, path, topology)
-    )
+def _from_table(text: str, path: Path | None, topology: Topology) -> bytes:
+    return _packed(_read(text, path, topology))
+
+
+@lru_cache(maxsize=8)
+def _from_plugin(source: str, reference: str, topology: Topology) -> tuple[bytes, str]:
+    """The entries and, if it is hardware, its reference. ``source`` is here so that an edit counts."""
+    path, name = split(reference)
+    if path.suffix.lower() == ".py":
+        unnamed = "function called route, and no Amaranth component"
+        found = load(reference) if name else load(reference, _is_default, unnamed)
+        if not _is_hardware(found):
+            with running(reference):
+                return _packed(_call_everywhere(found, topology)), ""
+    return _packed(truth_table(reference, topology)), reference
+
+
+def _is_hardware(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, Elaboratable)
+
+
+def _is_default(value: Any) -> bool:
+    return _is_hardware(value) or (callable(value) and getattr(value, "__name__", "") == "route")
+
+
+def _packed(entries: np.ndarray) -> bytes:
     return (entries[0] if (entries == entries[0]).all() else entries).tobytes()
 
 
@@ -119,17 +140,6 @@ def _ports(answer: Any, *, arrived: bool) -> int:
     return sum(1 << side for side in sides - {Side.LOCAL})
 
 
-def _load(path: Path, name: str) -> Callable[..., Any]:
-    try:
-        functions = {key: value for key, value in runpy.run_path(str(path)).items() if callable(value)}
-    except (Exception, SystemExit) as error:  # the user's code may raise anything
-        raise InputError(f"running it raised {type(error).__name__}: {error}", file=path) from None
-    if name not in functions:
-        mend = suggest(name, functions) if functions else f"add def {name}(here, dest)"
-        raise InputError(f"it has no function {name!r}; {mend}", file=path)
-    return functions[name]
-
-
 def _call_everywhere(function: Callable[..., Any], topology: Topology) -> np.ndarray:
     """``function(here, dest)``, or ``function(here, dest, arrival)``, gives a port, several, or None."""
     arrivals = (
@@ -150,5 +160,5 @@ def _call_everywhere(function: Callable[..., Any], topology: Topology) -> np.nda
                         error if isinstance(error, InputError) else f"raised {type(error).__name__}: {error}"
                     )
                     call = f"{getattr(function, '__name__', 'the function')}({here}, {dest})"
-                    raise InputError(f"{call}: {problem}") from None
+                    raise InputError(f"{call}: {problem}").with_traceback(error.__traceback__) from None
     return entries

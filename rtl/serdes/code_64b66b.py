@@ -2,8 +2,10 @@
 
 from amaranth import Cat, Module, Mux, Signal, Value
 
+from ..plugin import is_plugin
 from .gearbox import ReceiveGearbox
 from .lane import Block, LaneDecoder, LaneEncoder
+from .scrambler import through_plugin
 
 DATA_HEADER, CONTROL_HEADER = 0b10, 0b01
 IDLE, ORDERED_SET, START = 0x1E, 0x4B, 0xD555555555555578
@@ -20,6 +22,10 @@ class Encoder64b66b(LaneEncoder):
 
     BLOCK_BEATS, LEAD_BITS, LATENCY = 2, 2, 1
 
+    def __init__(self, scrambler: str = "standard") -> None:
+        self._scrambler = scrambler
+        super().__init__()
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         history = Signal(_HISTORY, init=(1 << _HISTORY) - 1)
@@ -34,8 +40,12 @@ class Encoder64b66b(LaneEncoder):
                 m.d.comb += plain.eq(Mux(first, IDLE, 0))
             with m.Default():
                 m.d.comb += plain.eq(Mux(first, ORDERED_SET | Mux(self.asks, 0xFF00, 0), 0))
-        scrambled = plain ^ _key(history)
-        with m.If(self.block != Block.QUIET):
+        moves = self.block != Block.QUIET
+        if is_plugin(self._scrambler):
+            scrambled = through_plugin(m, "scrambler", self._scrambler, plain, moves)
+        else:
+            scrambled = plain ^ _key(history)
+        with m.If(moves):
             m.d.sync += [
                 history.eq(Cat(history[32:], scrambled)),
                 self.body.eq(scrambled),
@@ -53,6 +63,10 @@ class Decoder64b66b(LaneDecoder):
 
     LOCK_WORDS = 2048
 
+    def __init__(self, descrambler: str = "standard") -> None:
+        self._descrambler = descrambler
+        super().__init__()
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.gearbox = gearbox = ReceiveGearbox(2, tag_bits=1)
@@ -68,8 +82,12 @@ class Decoder64b66b(LaneDecoder):
         first = Signal()
         header = Signal(2)
         m.d.sync += [valid.eq(gearbox.valid), first.eq(gearbox.valid & ~gearbox.tagged)]
+        if is_plugin(self._descrambler):
+            descrambled = through_plugin(m, "descrambler", self._descrambler, gearbox.body, gearbox.valid)
+        else:
+            descrambled = gearbox.body ^ _key(history)
         with m.If(gearbox.valid):
-            m.d.sync += [plain.eq(gearbox.body ^ _key(history)), history.eq(Cat(history[32:], gearbox.body))]
+            m.d.sync += [plain.eq(descrambled), history.eq(Cat(history[32:], gearbox.body))]
             with m.If(~gearbox.tagged):
                 m.d.sync += header.eq(gearbox.lead)
 

@@ -11,6 +11,7 @@ class SerdesDesign(PhyDesign):
     """A transmitter and a receiver that carry an endless stream of bytes."""
 
     kind: Literal["serdes"] = "serdes"  # pyright: ignore[reportIncompatibleVariableOverride]
+    """One end of a SerDes."""
 
     def top(self) -> Top:
         phy = Phy(self)

@@ -1,12 +1,14 @@
 """Bits to line levels and back. A PAM4 word holds each level, 0 to 3, in two bits; the earliest is lowest."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..common.select import named
+from ..common.select import encode, named
+from ..plugin import Plug
 
 
 @dataclass(frozen=True)
@@ -15,9 +17,16 @@ class Signalling:
     earlier_bit_high: bool = False
     """IEEE 802.3 takes the earlier bit of a pair as Gray's high bit; PCIe takes the later."""
     precoding: bool = False
+    mapper: str = ""
+    """A plug-in, in place of the Gray code."""
 
     def symbols(self, word: Value) -> list[Value]:
         return [word[at : at + self.symbol_bits] for at in range(0, len(word), self.symbol_bits)]
+
+
+def mapper_plug(reference: str) -> Plug:
+    """Bit 0 of ``bits`` is the earlier on the line, and ``level`` 0 is the lowest."""
+    return Plug(reference, {"bits": In(2), "level": Out(2)}, {})
 
 
 class _WordStage(wiring.Component):
@@ -36,7 +45,9 @@ class Modulator(_WordStage):
         m = Module()
         signalling = self._signalling
         levels = signalling.symbols(self.i)
-        if signalling.symbol_bits == 2:
+        if signalling.mapper:
+            levels = _mapped(m, signalling.mapper, levels)
+        elif signalling.symbol_bits == 2:
             high = 0 if signalling.earlier_bit_high else 1
             levels = [Cat(pair.xor(), pair[high]) for pair in levels]
         if signalling.precoding:
@@ -56,11 +67,23 @@ class Demodulator(_WordStage):
             last_level = Signal(signalling.symbol_bits)
             m.d.sync += last_level.eq(symbols[-1])
             symbols = [_add(a, b) for a, b in zip([last_level, *symbols], symbols, strict=False)]
-        if signalling.symbol_bits == 2:
+        if signalling.mapper:
+            # Its inverse: which of the four pairs does it map to this level? Synthesis folds the constants.
+            known = _mapped(m, signalling.mapper, [Const(pair, 2) for pair in range(4)])
+            symbols = [encode(Cat(level == each for each in known)) for level in symbols]
+        elif signalling.symbol_bits == 2:
             order = -1 if signalling.earlier_bit_high else 1
             symbols = [Cat([level.xor(), level[1]][::order]) for level in symbols]
         m.d.sync += self.o.eq(Cat(symbols))
         return m
+
+
+def _mapped(m: Module, mapper: str, pairs: list[Value]) -> list[Value]:
+    plugs: list[Any] = [mapper_plug(mapper) for _ in pairs]
+    for at, (plug, pair) in enumerate(zip(plugs, pairs, strict=True)):
+        m.submodules[f"mapper{at}"] = plug
+        m.d.comb += plug.bits.eq(pair)
+    return [plug.level for plug in plugs]
 
 
 def _alternating_sums(m: Module, terms: list[Value]) -> list[Value]:

@@ -1,9 +1,12 @@
-"""PCIe's additive scramblers."""
+"""PCIe's additive scramblers, and the place of a user's own."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from amaranth import Value
+from amaranth import Module, Signal, Value
+from amaranth.lib.wiring import In, Out
 
+from ..plugin import Plug
 from .linear import xor_network
 
 
@@ -36,3 +39,16 @@ GEN1 = Lfsr(16, 0x0039)
 GEN1_SEED = 0xFFFF
 GEN3 = Lfsr(23, 0x210125)
 GEN3_SEEDS = (0x1DBFBC, 0x0607BB, 0x1EC760, 0x18C0DB, 0x010F12, 0x19CFC9, 0x0277CE, 0x1BB807)
+
+
+def scrambler_plug(reference: str) -> Plug:
+    """A scrambler or descrambler. ``o`` follows ``i`` at once, and its state moves only with ``advance``."""
+    return Plug(reference, {"i": In(32), "o": Out(32), "advance": In(1)}, {})
+
+
+def through_plugin(m: Module, name: str, reference: str, word: Value, advance: Value) -> Signal:
+    """``word`` as the user's scrambler or descrambler leaves it."""
+    plug: Any = scrambler_plug(reference)
+    m.submodules[name] = plug
+    m.d.comb += [plug.i.eq(word), plug.advance.eq(advance)]
+    return plug.o

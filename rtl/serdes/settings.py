@@ -1,16 +1,18 @@
 """The keys that ``serdes`` and ``link`` designs share: everything below the packets."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ...base.errors import InputError
 from ..design import Design
+from ..plugin import Plug, choice_or_plugin, is_plugin
 from .code_8b10b import Decoder8b10b, Encoder8b10b
 from .code_64b66b import Decoder64b66b, Encoder64b66b
 from .code_128b130b import Decoder128b130b, Encoder128b130b
 from .lane import LaneDecoder, LaneEncoder
-from .modulation import Signalling
+from .modulation import Signalling, mapper_plug
+from .scrambler import scrambler_plug
 
 _SKIP_INTERVALS = {"8b10b": 340, "64b66b": 2048, "128b130b": 372, "flit": 0}
 
@@ -26,6 +28,12 @@ class PhyDesign(Design):
     """One bit in a symbol, or two, Gray-coded."""
     pam4_order: Literal["pcie", "ieee"] = "pcie"
     """Which bit of a pair is Gray's high bit: the later (PCIe) or the earlier (IEEE 802.3)."""
+    pam4_mapper: Annotated[str, choice_or_plugin("gray")] = "gray"
+    """From a pair of bits to a level: ``gray``, or your own .py or .v file. The receiver inverts it."""
+    scrambler: Annotated[str, choice_or_plugin("standard")] = "standard"
+    """The line code's own; or, under 64b/66b, your own .py or .v file."""
+    descrambler: Annotated[str, choice_or_plugin("standard")] = "standard"
+    """The same, for the receiver. It must find its state from the bits that it gets."""
     precoding: bool = False
     """Turns a DFE's burst of errors into two errors, one at each end."""
     word_width: int = Field(default=32, ge=1, le=32)
@@ -46,7 +54,17 @@ class PhyDesign(Design):
             raise InputError(problem, key="word_width")
         if self.code == "flit" and self.skip_interval:
             raise InputError("flits have no SKP ordered sets here; leave this key out", key="skip_interval")
+        if is_plugin(self.pam4_mapper) and self.modulation != "pam4":
+            raise InputError('NRZ has no mapper; set modulation = "pam4"', key="pam4_mapper")
+        for key in ("scrambler", "descrambler"):
+            if is_plugin(getattr(self, key)) and self.code != "64b66b":
+                problem = f"the ordered sets of {self.code} set and carry the state of its own scrambler"
+                raise InputError(f'{problem}; set code = "64b66b" to use yours', key=key)
         return self
+
+    def plugs(self) -> list[Plug]:
+        scramblers = [scrambler_plug(each) for each in (self.scrambler, self.descrambler) if is_plugin(each)]
+        return scramblers + ([mapper_plug(self.pam4_mapper)] if is_plugin(self.pam4_mapper) else [])
 
     @property
     def beat_bytes(self) -> int:
@@ -62,17 +80,18 @@ class PhyDesign(Design):
             symbol_bits=2 if self.modulation == "pam4" else 1,
             earlier_bit_high=self.pam4_order == "ieee",
             precoding=self.precoding and not self._precodes_blocks,
+            mapper=self.pam4_mapper if is_plugin(self.pam4_mapper) else "",
         )
 
     def encoder(self, lane: int) -> LaneEncoder:
         if self.code in ("128b130b", "flit"):
             return Encoder128b130b(lane, precoding=self._precodes_blocks, data_headers=self.code != "flit")
-        return Encoder8b10b() if self.code == "8b10b" else Encoder64b66b()
+        return Encoder8b10b() if self.code == "8b10b" else Encoder64b66b(self.scrambler)
 
     def decoder(self, lane: int) -> LaneDecoder:
         if self.code in ("128b130b", "flit"):
             return Decoder128b130b(lane, precoding=self._precodes_blocks, data_headers=self.code != "flit")
-        return Decoder8b10b() if self.code == "8b10b" else Decoder64b66b()
+        return Decoder8b10b() if self.code == "8b10b" else Decoder64b66b(self.descrambler)
 
     @property
     def _precodes_blocks(self) -> bool:

@@ -67,10 +67,10 @@ def test_a_function_gives_the_same_table_and_a_change_to_it_changes_the_design(t
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("def route(here, dest):\n    return 1 / 0", r"route\(Node\(x=0, y=0, number=0\).*ZeroDivisionError"),
+        ("def route(here, dest):\n    return 1 / 0", r"line 2: route\(Node\(x=0, y=0, number=0\).*ZeroDiv"),
         ("def route(here, dest):\n    return 3", "3 is not a port"),
-        ("def routes(here, dest): pass", "no function 'route'; did you mean 'routes'"),
-        ("def route(", "rules.py: running it raised SyntaxError"),
+        ("def routes(here, dest): pass", "rules.py: it defines no function called route"),
+        ("def route(", "rules.py: line 1: SyntaxError"),
     ],
 )
 def test_a_broken_function_is_named(tmp_path, source, words):

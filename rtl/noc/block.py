@@ -1,0 +1,81 @@
+"""A routing that the user wrote as hardware. It goes into the routers, and its truth table into the proof."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from amaranth import Cat, Module, Signal, Value
+from amaranth.hdl import Fragment
+from amaranth.lib.wiring import In, Out
+from amaranth.sim import Simulator
+
+from ...base.errors import InputError
+from ..common.select import index_width
+from ..plugin import Plug, VerilogReader
+from .topology import DIRECTIONS, Side, Topology
+
+MAX_NODES = 256
+
+_COORDINATES = ("here_x", "here_y", "dest_x", "dest_y")
+
+
+def routing_plug(reference: str, topology: Topology) -> Plug:
+    width = max(1, index_width(max(topology.columns, topology.rows)))
+    members = {name: In(width) for name in _COORDINATES} | {"arrival": In(3)}
+    members |= {str(side): Out(1) for side in DIRECTIONS}
+    return Plug(reference, members, {"width": width}, optional=["arrival"])
+
+
+def ask(m: Module, name: str, plug: Any, here: Any, dest: Any, arrival: Any) -> Value:
+    """Adds ``plug`` to ``m``, and gives its answer: a bit for each direction, and none at the destination."""
+    m.submodules[name] = plug
+    places = zip(_COORDINATES, (here.x, here.y, dest.x, dest.y), strict=True)
+    m.d.comb += [plug.arrival.eq(arrival), *(getattr(plug, pin).eq(value) for pin, value in places)]
+    return Cat(getattr(plug, str(side)) & (here != dest) for side in DIRECTIONS)
+
+
+def truth_table(reference: str, topology: Topology) -> np.ndarray:
+    """The block's answers, by side of arrival, router and destination."""
+    plug = routing_plug(reference, topology)
+    if topology.nodes > MAX_NODES:
+        problem = f"a routing in hardware can have {MAX_NODES} nodes; use fewer, or a function or a table"
+        raise InputError(problem, file=plug.path)
+    here: Any = Signal(topology.place_layout)
+    dest: Any = Signal(topology.place_layout)
+    arrival = Signal(3)
+    answer = Signal(len(DIRECTIONS))
+    m = Module()
+    m.d.comb += answer.eq(ask(m, "routing", plug, here, dest, arrival))
+    fragment = Fragment.get(m, _verilog_reader())
+    if _has_registers(fragment):
+        problem = (
+            "a router needs the answer in the same cycle, so a routing can have no registers; remove them"
+        )
+        raise InputError(problem, file=plug.path)
+
+    entries = np.zeros((len(Side), topology.nodes, topology.nodes), np.uint8)
+    question, bits = Cat(here, dest, arrival), topology.place_layout.size
+    places = [topology.place_bits(node) for node in range(topology.nodes)]
+
+    async def try_each(context: Any) -> None:
+        for side, node, to in product(*map(range, entries.shape)):
+            context.set(question, places[node] | places[to] << bits | side << 2 * bits)
+            entries[side, node, to] = context.get(answer)
+
+    simulator = Simulator(fragment)
+    simulator.add_testbench(try_each)
+    simulator.run()
+    return entries
+
+
+def _verilog_reader() -> VerilogReader | None:
+    """Reading Verilog takes a tool, which ``rtl`` cannot start. Whoever builds a design has loaded one."""
+    readers: list[Any] = VerilogReader.__subclasses__()
+    return readers[0]() if readers else None
+
+
+def _has_registers(fragment: Any) -> bool:
+    clocked = any(domain != "comb" and statements for domain, statements in fragment.statements.items())
+    ports = [*getattr(fragment, "_read_ports", ()), *getattr(fragment, "_write_ports", ())]
+    clocked = clocked or any(port._domain != "comb" for port in ports)
+    return clocked or any(_has_registers(part) for part, *_ in fragment.subfragments)
