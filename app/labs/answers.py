@@ -23,7 +23,8 @@ _NUMBER = re.compile(
     r"\s*(?P<unit>[^\d]*(?:[A-Za-z]\d[^\d]*)*)",
     re.IGNORECASE,
 )
-_WORDS = {word: str(n) for n, word in enumerate("zero one two three four five six seven eight".split())}
+_COUNTING = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_WORDS = {"none": "0"} | {word: str(number) for number, word in enumerate(_COUNTING)}
 _MULTIPLES = {"k": 1e3, "K": 1e3, "thousand": 1e3, "M": 1e6, "million": 1e6}
 _LONG_UNITS = {"sec": "s", "second": "s", "millisecond": "ms", "microsecond": "us", "nanosecond": "ns"}
 
@@ -55,7 +56,7 @@ def readings(text: str, unit: str = "") -> list[float]:
     """What ``text`` may mean, in ``unit``. ``1,500`` has two meanings, too far apart to be a second guess."""
     plain = re.sub(r"\(.*\)|(±|\+/?-)\s*[\d.,]+", "", text).strip().removesuffix(".")
     first, _, rest = plain.partition(" ")
-    found = _NUMBER.fullmatch(f"{(_WORDS | {'none': '0'}).get(first.lower(), first)} {rest}".strip())
+    found = _NUMBER.fullmatch(f"{_WORDS.get(first.lower(), first)} {rest}".strip())
     if not found or len(plain) > 100:
         raise CheckError(f"cannot read {text[:60]!r} as one number; write it like 0.25")
     scale = 10.0 ** int(found["power"] or 0) / int(found["under"] or 1) * _scale(found["unit"].strip(), unit)
@@ -92,7 +93,7 @@ def _meanings(digits: str) -> list[str]:
 
 
 def _scale(typed: str, asked: str) -> float:
-    """From the unit that was typed to the one that was asked for. A word that is no measure is passed over."""
+    """From the unit that was typed to the one asked for. A word that is no measure is passed over."""
     first = typed.partition(" ")[0]
     if re.match(r"%|per ?cent", typed, re.IGNORECASE):
         return 1 if asked.startswith("%") else 0.01

@@ -1,6 +1,7 @@
 """What a task is given: the student's files, the package's own copies of them, a seed and simulators."""
 
 import random
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Coroutine
@@ -25,6 +26,8 @@ from ...tb.regression import Outcome, run_bench
 from ...tb.waves import save_views
 
 MAX_BYTES = 1 << 20
+
+_BORROWED = re.compile(r"^\s*(from|import) +busloom(\.rtl| +import +rtl)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Work:
         if not changed:
             offered = [name for name in names if self.given(name).exists()] or names
             raise CheckError(f"no work yet in {' or '.join(offered)}")
+        if _BORROWED.search(read_text(self.folder / changed[0], max_bytes=MAX_BYTES)):
+            raise CheckError(f"{changed[0]} imports busloom's own hardware; write yours")
         return str(self.folder / changed[0])
 
     def simulate(

@@ -21,7 +21,8 @@ def _obeys(stem: str, *wanted: Callable[[int], rules.Rule], stalls: bool) -> Cal
 @cache
 def _measured(work: Work, load: float, **keys: Any) -> Measurement:
     design = load_design(work.given("bus.toml"), keys)
-    return measure_once(design, Traffic(load=load, cycles=400_000, seed=work.seed))
+    cycles = 2_000_000 if load < 1 / 4 else 400_000  # a mean latency near the limit settles slowly
+    return measure_once(design, Traffic(load=load, cycles=cycles, seed=work.seed))
 
 
 def _shares_are(stem: str, wanted: Sequence[float]) -> Callable[[Work], None]:

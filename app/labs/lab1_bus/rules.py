@@ -136,7 +136,7 @@ def _exercise(work: Work, plugin: str, count: int, rules: Sequence[Rule], stalls
 
 
 def _stimulus(rng: random.Random, count: int, stalls: bool) -> Iterator[tuple[int, bool] | None]:
-    """``request`` and ``accept`` for each cycle, or None for a reset. Some ask steadily; others come and go."""
+    """Each cycle's ``request`` and ``accept``, or None for a reset. Some ask steadily, and others not."""
     everyone = (1 << count) - 1
     for _ in range(4):
         yield None

@@ -1,0 +1,104 @@
+"""What the labs on networks share: a latency to meet, and a waveform of the routers' buffers."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from vcd import VCDWriter
+from vcd.gtkw import GTKWSave
+
+from ...base.errors import CheckError
+from ...models.schedules import Schedule
+from ...models.traffic import Traffic, Trip
+from ...rtl import load_design
+from ...rtl.noc import MeshDesign
+from ...rtl.noc.topology import Side
+from ...tb.job import PERIOD_NS
+from ...tb.measure import measure_once, record
+from ...tb.native.recording import Recording, Stay
+from ...tb.saturation import find_saturation
+from .work import Work
+
+CYCLES_SHOWN = 300
+
+_FIELDS = ("flits", "source", "dest")
+
+
+def mesh(source: Any, **overrides: Any) -> MeshDesign:
+    design = load_design(source, overrides)
+    assert isinstance(design, MeshDesign)
+    return design
+
+
+def saturation(work: Work, design: MeshDesign, **traffic: Any) -> float:
+    return find_saturation(design, Traffic(load=1, seed=work.seed, **traffic)).load
+
+
+def require_latency(work: Work, design: MeshDesign, pattern: Any, load: float, limit: float) -> None:
+    """The mean latency is at most ``limit``. It leaves a waveform of the first measured cycles."""
+    traffic = Traffic(pattern=pattern, load=load, seed=work.seed)
+    watch(work, design, traffic.replace(cycles=CYCLES_SHOWN))
+    point = measure_once(design, traffic)
+    if point.drained and point.latency_mean and point.latency_mean <= limit:
+        return
+    span = f"in cycles {traffic.warmup:,} to {traffic.warmup + traffic.cycles:,}"
+    found = f"the mean latency was {point.latency_mean or 0:.1f} cycles"
+    if not point.drained:
+        found = f"it accepted only {point.accepted:.3f}, and the sources' queues kept growing"
+    raise CheckError(f"under {pattern} traffic at {load:g}, {span}, {found}; the limit is {limit:g} cycles")
+
+
+def watch(work: Work, design: MeshDesign, traffic: Traffic, schedule: Schedule | None = None) -> Recording:
+    """Runs the RTL, and leaves a waveform: the flits in each buffer, and whose packet is at its front."""
+    recording = record(design, traffic, schedule)
+    names = {
+        index: (f"node{place.node}", f"from_{Side(place.side)}_vc{place.channel}")
+        for index, place in enumerate(recording.places)
+        if place.role == "queue"
+    }
+    with work.waves.open("w") as file, VCDWriter(file, "1 ns", date="") as writer:
+        cycle = writer.register_var("mesh", "cycle", "wire", 32)
+        signals = {
+            (index, field): writer.register_var(("mesh", node), f"{buffer}_{field}", "wire", 16, init)
+            for index, (node, buffer) in names.items()
+            for field, init in zip(_FIELDS, (0, "z", "z"), strict=True)
+        }
+        for now, changes in _changes(recording):
+            writer.change(cycle, now * PERIOD_NS, now)
+            for key, value in changes.items():
+                if key in signals:
+                    writer.change(signals[key], now * PERIOD_NS, value)
+
+    groups = defaultdict(list, {"deadlock": [names[index] for index in recording.knot if index in names]})
+    for node, buffer in names.values():
+        groups[node].append((node, buffer))
+    with work.waves.with_suffix(".gtkw").open("w") as file:
+        view = GTKWSave(file)
+        view.dumpfile(str(work.waves))
+        view.trace("mesh.cycle[31:0]", datafmt="dec")
+        for title, buffers in filter(lambda group: group[1], groups.items()):
+            with view.group(title, closed=title not in ("deadlock", "node0")):
+                for name in (f"{node}.{buffer}_{field}" for node, buffer in buffers for field in _FIELDS):
+                    view.trace(f"mesh.{name}[15:0]", alias=name, datafmt="dec")
+    return recording
+
+
+def _changes(recording: Recording) -> Iterator[tuple[int, dict[tuple[int, str], Any]]]:
+    """For each cycle, the new values of each buffer that a flit has entered or left."""
+    first, events = recording.cycles.start, defaultdict(list)
+    for stay in map(Stay._make, recording.stays.tolist()):
+        if not 0 <= stay.left <= first:
+            events[max(stay.arrived, first)].append((stay, True))
+            events[stay.left].append((stay, False))
+    held: dict[int, set[Stay]] = defaultdict(set)
+    for now in recording.cycles:
+        changes: dict[tuple[int, str], Any] = {}
+        for stay, arrives in events[now]:
+            stays = held[stay.place]
+            stays.add(stay) if arrives else stays.discard(stay)
+            front = min(stays, key=lambda each: each.arrived, default=None)
+            ends = Trip._make(recording.trips[front.packet].tolist())[:2] if front else ("z", "z")
+            changes |= {
+                (stay.place, field): value for field, value in zip(_FIELDS, (len(stays), *ends), strict=True)
+            }
+        yield now, changes
