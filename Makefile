@@ -3,6 +3,7 @@
 PYTHON ?= python3
 SIM ?= verilator
 SEED ?= 1
+SEEDS ?= 1
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
@@ -19,8 +20,8 @@ demo: .venv/run.stamp ## Run the whole chain, from RTL to a training step, and w
 test: .venv/dev.stamp ## Run the tests
 	$(BIN)/pytest -q -n auto --dist worksteal
 
-sim: .venv/run.stamp ## Run the cocotb regression. SIM=verilator|icarus|all BLOCK=axi SEED=7 TEST=reset WAVES=1 COVERAGE=1
-	@$(BIN)/busloom sim $(BLOCK) --simulator "$(SIM)" --seed "$(SEED)" \
+sim: .venv/run.stamp ## Run the cocotb regression. SIM=verilator|icarus|all BLOCK=axi SEED=7 SEEDS=10 TEST=reset WAVES=1 COVERAGE=1
+	@$(BIN)/busloom sim $(BLOCK) --simulator "$(SIM)" --seed "$(SEED)" --seeds "$(SEEDS)" \
 		$(if $(TEST),--test "$(TEST)") $(if $(filter-out 0,$(WAVES)),--waves) \
 		$(if $(filter-out 0,$(COVERAGE)),--coverage)
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .mutation import mutate
     from .noc import path
     from .proving import prove
+    from .replaying import replay
     from .rollup import run
     from .scaling import area_against_ports
     from .simulation import sim
@@ -54,6 +55,7 @@ _MODULES = {
     "predict": "cluster.tables",
     "price_link": "link",
     "prove": "proving",
+    "replay": "replaying",
     "run": "rollup",
     "schema": "file_schema",
     "serve": "cluster.questions",
@@ -90,6 +92,7 @@ __all__ = [
     "predict",
     "price_link",
     "prove",
+    "replay",
     "run",
     "schema",
     "serve",

@@ -12,10 +12,35 @@ from typing import Annotated, NoReturn
 import typer
 
 from ...base import BusloomError, progress
-from . import blocks, clusters, evidence, fpga, labs, links, measuring, mutating, proving, setting_up, sweeps
+from . import (
+    blocks,
+    clusters,
+    evidence,
+    following,
+    fpga,
+    labs,
+    links,
+    measuring,
+    mutating,
+    proving,
+    setting_up,
+    sweeps,
+)
 from .bars import Bars
 
-_MODULES = (setting_up, blocks, proving, mutating, fpga, measuring, sweeps, links, clusters, evidence)
+_MODULES = (
+    setting_up,
+    blocks,
+    proving,
+    mutating,
+    fpga,
+    measuring,
+    following,
+    sweeps,
+    links,
+    clusters,
+    evidence,
+)
 
 
 def _show_version(asked: bool) -> None:
