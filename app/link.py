@@ -6,7 +6,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from ..base.errors import InputError
+from ..base.errors import InputError, blaming
 from ..base.sources import Overrides, Source
 from ..models.links import Link, LinkBudget, Twin, catalogue, find_link, link_budget
 from ..models.links.budget import budget_from, checked_payload, largest_payload
@@ -127,7 +127,8 @@ def measure_link(
     to the bytes in flight. With neither credits nor errors given, a short wire gives the same result.
     """
     real = stands_for if isinstance(stands_for, Link) else find_link(stands_for)
-    faults = Faults.parse({"bit_error_rate": bit_error_rate})
+    with blaming(key="--ber"):
+        faults = Faults.parse({"bit_error_rate": bit_error_rate})
     if payload is None and "max_payload" in design.model_fields_set:
         payload = design.max_payload
     payload = checked_payload(real, payload)

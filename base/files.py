@@ -2,6 +2,7 @@
 
 import codecs
 import errno
+import json
 import os
 import secrets
 import tomllib
@@ -48,6 +49,19 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"not valid TOML: {error}; {mend}", file=path) from None
     check_bounded(table, file=path)
     return table
+
+
+def read_json(path: Path, *, max_bytes: int) -> dict[str, Any]:
+    """The object in a JSON file."""
+    text = read_text(path, max_bytes=max_bytes)
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        mend = "JSON has no comments, and no comma after a last item"
+        raise InputError(f"not valid JSON: {error}; {mend}", file=path) from None
+    if not isinstance(found, dict):
+        raise InputError("it holds no JSON object; is it the right file?", file=path)
+    return found
 
 
 def check_bounded(value: object, key: str = "", *, file: object = "", depth: int = 0) -> None:

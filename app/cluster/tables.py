@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from ..result import Result
 
 # In the order of fitting: training and serving rest on the collectives.
 _KINDS = {kind.model: kind.needs for kind in (CollectiveRows, TrainingRows, ServingRows)}
+_FLAG_COLUMNS = ("nvls", "gated_mlp", "seq_parallel")
 MAX_FOLDS = 100
 
 
@@ -37,9 +39,22 @@ class Measured:
             self.rows = TrainingRows(table.rows, k)
         else:
             self.rows = (CollectiveRows if table.kind == "collectives" else ServingRows)(table.rows)
+        self._unread: list[InputError] = []
         self.times = np.array(
-            [[_time(row, column) for column in self.rows.measured_columns] for row in table.rows]
+            [[self._time(row, column) for column in self.rows.measured_columns] for row in table.rows]
         )
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, or could not be read."""
+        notes = self.rows.notes | {
+            f"{column} {row.text(column)!r} is neither yes nor no; taken as empty"
+            for row, column in product(self.table.rows, _FLAG_COLUMNS)
+            if row.text(column) and row.flag(column) is None
+        }
+        if self._unread:
+            notes.add(f"Measured times left out: {len(self._unread):,}, the first at {self._unread[0]}")
+        return sorted(notes)
 
     def column(self, name: str) -> Values:
         return np.array([row.text(name) for row in self.table.rows])
@@ -63,6 +78,14 @@ class Measured:
     @property
     def names(self) -> list[str]:
         return fitting.names_of(self.table.kind)
+
+    def _time(self, row: Row, column: str) -> float:
+        """0 where the cell holds no time: a prediction never depends on it."""
+        try:
+            return row.number(column, 0)
+        except InputError as error:
+            self._unread.append(error.with_traceback(None))
+            return 0
 
     def _classes(self) -> dict[str, tuple[Values, int]]:
         if isinstance(self.rows, TrainingRows):
@@ -145,9 +168,7 @@ def predict(table: Source, output: Source | None = None, *, calibration: Source 
         zip(measured.rows.predicted_columns, predicted.T.tolist(), strict=True)
     )
     path = _written(output, measured.table.with_columns(columns))
-    return Prediction(
-        measured.table.kind, columns, measured.errors(predicted), path, sorted(measured.rows.notes)
-    )
+    return Prediction(measured.table.kind, columns, measured.errors(predicted), path, measured.notes)
 
 
 def fit(
@@ -180,7 +201,7 @@ def fit(
             k = measured.fit(k)
         constants |= {name: k[name] for name in measured.names}
         errors |= measured.errors(measured.rows.predict(k))
-        warnings += sorted(measured.rows.notes)
+        warnings += measured.notes
     if leave_out and not from_scratch:
         warnings.append(
             "Each fit began from the constants that ship; for public rows that those saw, add --from-scratch."
@@ -208,14 +229,6 @@ def _folds(measured: Measured, column: str, file: Source) -> list[Values]:
         )
         raise InputError(problem, key="--leave-out", file=file)
     return [values == value for value in np.unique(values)]
-
-
-def _time(row: Row, column: str) -> float:
-    """0 where the cell holds no time: a prediction never depends on it."""
-    try:
-        return row.number(column, 0)
-    except InputError:
-        return 0
 
 
 def _written(output: Source | None, text: str) -> Path | None:

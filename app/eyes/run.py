@@ -164,7 +164,8 @@ def _channel(source: Channel | Source | None, keys: Mapping[str, Any]) -> Channe
     elif source is not None:
         file = user_path(source)
         with blaming(file):
-            table = normal_keys(read_toml(file))
+            if not (table := normal_keys(read_toml(file))):
+                raise InputError("it holds no keys; add one, such as loss_db = 20")
         if isinstance(table.get("touchstone"), str):
             table["touchstone"] = str(file.parent / user_path(table["touchstone"]))
     changes = {normal_key(key): value for key, value in keys.items()}

@@ -1,11 +1,13 @@
 """The keys that describe a channel and its equalisers."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from ...base.errors import InputError
 from ...base.schema import Schema
+
+_Tap = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
 class Channel(Schema):
@@ -25,7 +27,7 @@ class Channel(Schema):
     """Deterministic jitter, peak to peak, as two equally likely offsets."""
     ppm: float = Field(default=0.0, ge=-1000, le=1000)
     """How far the receiver's oscillator is off, which clock recovery must take out."""
-    ffe: tuple[float, ...] | None = Field(default=None, min_length=1, max_length=16)
+    ffe: tuple[_Tap, ...] | None = Field(default=None, min_length=1, max_length=16)
     """The transmitter's taps, earliest first; ``[1]`` for none. By default the best three are found."""
     ctle_db: float | None = Field(default=None, ge=0, le=30)
     """The CTLE's peaking; 0 for none. By default the best is found."""

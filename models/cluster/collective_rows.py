@@ -166,7 +166,7 @@ def _operation(row: Row, notes: set[str]) -> str:
 
 def _size(row: Row) -> float:
     try:
-        return row.number("size_bytes", 0)
+        return row.number("size_bytes", 0, whole=True)
     except InputError as error:
         try:
             return Row({"size": str(parse_size(row.text("size_bytes")))}).number("size", 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import InputError, suggest
-from ...base.files import check_format, read_text, user_path
+from ...base.files import check_format, read_json, user_path
 from ...base.sources import Source
 from .catalogue import DATA, read_data
 
@@ -64,14 +64,12 @@ def calibrated(path: Source | None) -> Constants:
 
 
 def read_calibration(path: Path) -> dict[str, float]:
-    mend = "make one with `busloom fit` or `busloom check --save`"
-    text = read_text(path, max_bytes=MAX_BYTES)
-    try:
-        record = json.loads(text)
-        version, values = record["busloom_calibration"], dict(record["constants"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"not a calibration; {mend}", file=path) from None
-    check_format(version, FORMAT, key="busloom_calibration", file=path)
+    record = read_json(path, max_bytes=MAX_BYTES)
+    if "busloom_calibration" in record:
+        check_format(record["busloom_calibration"], FORMAT, key="busloom_calibration", file=path)
+    if "busloom_calibration" not in record or not isinstance(values := record.get("constants"), dict):
+        problem = "not a calibration; make one with `busloom fit` or `busloom check --save`"
+        raise InputError(problem, file=path)
     for name, value in values.items():
         if not (constant := definitions().get(name)):
             raise InputError(f"unknown constant; {suggest(str(name), definitions())}", key=name, file=path)

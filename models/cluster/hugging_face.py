@@ -1,11 +1,11 @@
 """A transformer's shape, from a Hugging Face ``config.json``."""
 
-import json
+import os
 from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
-from ...base.files import read_text
+from ...base.files import read_json
 from .transformer import Transformer
 
 MAX_BYTES = 4 << 20
@@ -35,13 +35,10 @@ _TIED = {"gpt2", "gpt_neo", "gpt_bigcode", "opt", "bloom", "mpt", "gemma", "gemm
 
 def read_config(path: Path) -> Transformer:
     """The model that a Hugging Face ``config.json``, or the folder that holds it, describes."""
-    path = path / "config.json" if path.is_dir() else path
-    text = read_text(path, max_bytes=MAX_BYTES)
-    try:
-        config = json.loads(text)
-        config = dict(config.get("text_config") or config)
-    except (ValueError, AttributeError, TypeError, RecursionError) as error:
-        raise InputError(f"not a model's config.json: {error}", file=path) from None
+    path = path / "config.json" if os.path.isdir(path) else path  # noqa: PTH112 - never raises
+    config = read_json(path, max_bytes=MAX_BYTES)
+    if isinstance(config.get("text_config"), dict):
+        config = config["text_config"]
     family = str(config.get("model_type") or "custom").strip().lower()
     table: dict[str, Any] = {
         "name": family,
@@ -57,9 +54,9 @@ def read_config(path: Path) -> Transformer:
         table |= {"windowed_layers": kinds.count("sliding_attention"), "window": config["sliding_window"]}
     try:
         model = Transformer.parse(table)
+        shared = config.get("shared_expert_intermediate_size")
+        if isinstance(shared, int) and model.expert_ffn:
+            return model.replace(shared_experts=min(shared, 1 << 62) / model.expert_ffn)
     except InputError as error:
         raise InputError(error.problem, key=_CONFIG_KEYS.get(error.key, [error.key])[0], file=path) from None
-    shared = config.get("shared_expert_intermediate_size")
-    if isinstance(shared, int) and model.expert_ffn:
-        return model.replace(shared_experts=shared / model.expert_ffn)
     return model

@@ -15,6 +15,8 @@ from ...base.rows import Heading, cells_below, inert, possible_headings
 MAX_BYTES = 64 << 20
 MAX_ROWS = 200_000
 _EMPTY = {"", "-", "?", "n/a", "na", "nan", "null", "unknown", "#n/a"}
+_FLAGS = dict.fromkeys(("yes", "y", "true", "1", "on"), True)
+_FLAGS |= dict.fromkeys(("no", "n", "false", "0", "off"), False)
 _SUMMARY = re.compile(r"(?:(?:grand |sub)?totals?|sum|average):?", re.IGNORECASE)
 
 
@@ -25,19 +27,24 @@ class Row:
     cells: Mapping[str, str]
     where: str = ""
     decimal_comma: bool = False
+    doubtful: bool = False
+    """Whether nothing in the table tells its decimal mark from its mark for thousands."""
 
     def text(self, column: str, default: str = "") -> str:
         cell = self.cells.get(column, "").strip()
         return default if cell.lower() in _EMPTY else cell
 
     def flag(self, column: str) -> bool | None:
-        words: dict[str, bool] = dict.fromkeys(("yes", "y", "true", "1", "on"), True)
-        words |= dict.fromkeys(("no", "n", "false", "0", "off"), False)
-        return words.get(self.text(column).lower())
+        return _FLAGS.get(self.text(column).lower())
 
-    def number(self, column: str, default: float | None = None, *, most: float = 1e18) -> float:
+    def number(
+        self, column: str, default: float | None = None, *, most: float = 1e18, whole: bool = False
+    ) -> float:
         """Zero also reads as the default. With no default, the cell must hold a number above zero."""
         cell = re.sub(r"[\s_']", "", self.text(column))
+        thousands = r"[1-9]\d{0,2}\.\d{3}" if self.decimal_comma else r"[1-9]\d{0,2},\d{3}"
+        if self.doubtful and not whole and re.fullmatch(thousands, cell):
+            raise self.error(column, f"{cell!r} could be thousands or a fraction; write 4 decimals, or none")
         if self.decimal_comma and ("," in cell or re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", cell)):
             cell = cell.replace(".", "").replace(",", ".")
         elif re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", cell):
@@ -55,7 +62,7 @@ class Row:
         return default
 
     def count(self, column: str, default: int | None = None, *, most: int = 10**9) -> int:
-        value = self.number(column, default, most=most)
+        value = self.number(column, default, most=most, whole=True)
         if value % 1:
             raise self.error(column, f"must be a whole number, not {self.text(column)!r}")
         return int(value)
@@ -98,8 +105,10 @@ def read_table(path: Path, kinds: Mapping[str, Sequence[str]]) -> Table:
     for line, cells in found:
         if _SUMMARY.fullmatch(cells[0].strip()):
             raise InputError(f"line {line} sums up the others, and is no run; remove it", file=path)
-    comma = _has_decimal_commas([cells for _, cells in found], heading.separator)
-    rows = [Row(dict(zip(names, cells, strict=True)), f"{path}, line {line}", comma) for line, cells in found]
+    marks = _decimal_comma([cells for _, cells in found], heading.separator)
+    rows = [
+        Row(dict(zip(names, cells, strict=True)), f"{path}, line {line}", *marks) for line, cells in found
+    ]
     return Table(kind, heading, [cells for _, cells in found], rows)
 
 
@@ -117,11 +126,20 @@ def _find_heading(text: str, kinds: Mapping[str, Sequence[str]], path: Path) -> 
     raise InputError(f"found no header row; it needs these columns: {wanted}", file=path)
 
 
-def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
-    """``1,234`` could be either. Other numbers decide, and failing those, semicolons mean decimal commas."""
+def _decimal_comma(rows: list[list[str]], separator: str) -> tuple[bool, bool]:
+    """Whether the decimal mark is a comma, and whether that is only a guess from the separator.
 
-    def shows(mark: str) -> bool:
-        decimal = re.compile(rf"[\d., ]*\d[{mark}](\d\d?|\d{{4,}})|0[{mark}]\d+")
-        return any(decimal.fullmatch(cell.strip()) for cells in rows for cell in cells)
+    ``1,234`` could be either, so other numbers decide.
+    """
 
-    return separator != "," and (shows(",") or (separator == ";" and not shows(".")))
+    def shows(mark: str, other: str) -> bool:
+        fraction = rf"[\d., ]*\d[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+"
+        grouped = rf"\d{{1,3}}([{other}]\d{{3}})+([{other}]\d{{3}}|[{mark}]\d+)"
+        telling = re.compile(f"{fraction}|{grouped}")
+        return any(telling.fullmatch(cell.strip()) for cells in rows for cell in cells)
+
+    if separator == ",":
+        return False, False
+    if shows(",", "."):
+        return True, False
+    return (False, False) if shows(".", ",") else (separator == ";", True)

@@ -5,7 +5,7 @@ is four bytes on each lane.
 """
 
 from dataclasses import dataclass
-from math import ceil, expm1, log1p, prod
+from math import ceil, comb, expm1, log1p, prod
 from typing import NamedTuple
 
 
@@ -31,6 +31,8 @@ _TRAINING_BEATS, _WAIT_CUT_SHORT = 64, 0.25
 """Fitted to the RTL: the length of training itself, and the share of a wait that it replaces."""
 _TURNAROUND = 1.5
 """Cycles at the two ends that do not wait for beats: verdict, buffer, credit."""
+_NEVER = 1e-100
+"""A chance below this is none; its inverse would overflow."""
 
 
 @dataclass(frozen=True)
@@ -142,8 +144,10 @@ class Twin:
         """Go-back-N as a renewal process: a replay, a run of good packets in windows of credits, an error."""
         shape = self._shape
         lost = self._chance_of_error(rate, 8 * self._wire_bytes)
-        if lost in (0, 1):
-            return packet + idle / shape.credits if lost == 0 else float("inf")
+        if lost < _NEVER:
+            return packet + idle / shape.credits
+        if lost == 1:
+            return float("inf")
         window_lost = -expm1(shape.credits * log1p(-lost))
         good_run = (1 - lost) / lost * packet + (1 - window_lost) / window_lost * idle
 
@@ -171,6 +175,6 @@ class Twin:
             return -expm1(log1p(-rate) * bits * (10 / 8 if self._shape.code == "8b10b" else 1))
         # A group of 85 bytes fails with two bad bytes, and a third of the time the FEC then spoils one more.
         byte = -expm1(8 * log1p(-rate))
-        group = 85 * 84 / 2 * byte**2 * (1 - byte) ** 55
+        group = sum(comb(85, bad) * byte**bad * (1 - byte) ** (85 - bad) for bad in range(2, 86))
         flits = bits / 8 / 236
         return -expm1(-3 * group * min(7 / 3 * flits, flits + 0.4))

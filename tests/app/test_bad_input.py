@@ -1,8 +1,12 @@
 """Wrong values are refused by name, before any tool starts, and no file of the user's is lost."""
 
 import os
+import re
+from itertools import product
 
 import pytest
+import typer
+from busloom.app.cli import application
 from busloom.app.figures import write_csv
 from busloom.base import InputError
 from busloom.base.files import user_path, write_whole
@@ -59,6 +63,9 @@ def test_every_key_refuses_nonsense_by_name(example):
         (lambda: app.sweep("bus_4x4", "managers=2", latency_limit=float("nan")), "latency_limit: must be"),
         (lambda: app.sweep("bus_4x4", "managers=2", synth="xc8"), "--synth: .*did you mean 'xc7'"),
         (lambda: app.sweep("bus_4x4", ["managers=1:101", "seed=1:100"]), "past the limit of 10,000"),
+        (lambda: app.sweep("bus_4x4", "managers=2", scheduler=""), "--scheduler: the address is empty"),
+        (lambda: app.eye("serdes_x4", ffe=[1e308, 1e308]), "channel.ffe.0: must be less"),
+        (lambda: app.eye("serdes_x4", os.devnull), "holds no keys"),
         (lambda: app.sim("bus_4x4", seed=-1), "--seed: must be from 0"),
         (lambda: app.gen("bus_4x4", "a" * 300), "cannot write it: File name too long"),
         (
@@ -88,6 +95,38 @@ def test_a_file_that_is_no_system_is_not_taken_for_the_defaults(text, words, tmp
         app.load_system("mine.toml")
 
 
+COMMANDS = [
+    "bitstream axi_board -o out",
+    "check run.log --system pcie-only",
+    "collective pcie-only all_reduce --size 1MiB",
+    "encode serdes_8b10b 00",
+    "eye serdes_8b10b",
+    "link pcie4 --closed-form",
+    "plan pcie-only",
+    "predict runs.csv",
+    "sweep bus_4x4 --vary managers=2",
+    "synth bus_4x4",
+]
+TAKES_ANY_NAME = {"--output", "--save", "--scheduler"}
+MAY_BE_NEGATIVE = {"--snr-db"}
+
+
+@pytest.mark.parametrize("line", COMMANDS, ids=lambda line: line.split()[0])
+def test_every_option_refuses_nonsense_and_names_itself_or_the_value(line, tmp_path):
+    (tmp_path / "run.log").write_text("1048576 262144 float sum -1 100.0 10.49 10.49 0")
+    (tmp_path / "runs.csv").write_text("collective,size_bytes\nall_reduce,1024")
+    program = typer.main.get_command(application())
+    options = [each for each in program.commands[line.split()[0]].params if each.param_type_name == "option"]
+    flags = {each.opts[-1] for each in options if not each.is_flag} - TAKES_ANY_NAME
+    assert flags
+    for flag, value in product(sorted(flags), ["-1", "9" * 30, "1e308", "nan", "inf"]):
+        if value != "-1" or flag not in MAY_BE_NEGATIVE:
+            with pytest.raises((InputError, typer.BadParameter)) as refusal:
+                program.main([*line.split(), f"{flag}={value}"], standalone_mode=False)
+            said = getattr(refusal.value, "format_message", refusal.value.__str__)()
+            assert re.search(f"{flag[2:].replace('-', '.')}|{value}", said), (flag, value)
+
+
 def test_a_tilde_is_read_as_a_shell_reads_it(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert user_path("~/a") == tmp_path / "a"
@@ -99,6 +138,9 @@ def test_a_tilde_is_read_as_a_shell_reads_it(tmp_path, monkeypatch):
     [
         ("points.csv", lambda: app.measure("bus_4x4", trace="points.csv", output=".")),
         ("sweep.png", lambda: app.sweep("bus_4x4", "managers=2", output=".")),
+        ("axi_board_self_test.bit", lambda: app.bitstream("axi_board", ".")),
+        ("serdes_x4_eye.png", lambda: app.eye("serdes_x4", output=".")),
+        ("mine.toml", lambda: app.check("a.log", "mine.toml", save_calibration="mine.toml")),
         ("mine.csv", lambda: app.predict("mine.csv", "./mine.csv")),
         ("mine.csv", lambda: app.fit(["mine.csv"], "./mine.csv")),
         ("dgx-h100.html", lambda: app.run("dgx-h100", output=".")),

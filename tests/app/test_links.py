@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 from busloom.app.encoding import encode
@@ -10,6 +11,8 @@ from busloom.app.eyes import eye
 from busloom.app.link import measure_link, price_link
 from busloom.base import InputError
 from busloom.models.channel import theory
+from busloom.models.links import LinkShape, Twin, find_link
+from busloom.models.links.budget import budget_from
 from busloom.rtl.link import LinkDesign
 from busloom.rtl.serdes import SerdesDesign
 
@@ -68,6 +71,24 @@ def test_too_few_credits_are_named_and_more_than_enough_change_nothing():
     assert usual.efficiency == pytest.approx(256 / 272, rel=0.005)
 
 
+@pytest.mark.parametrize("name", ["pcie1", "pcie5", "pcie6", "nvlink4"])
+def test_more_errors_never_give_more_goodput(name):
+    rates = [0, 1e-320, 1e-12, 1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1]
+    gbs = [price_link(name, bit_error_rate=rate, simulate=False).budget.effective_gbs for rate in rates]
+    assert all(later <= earlier * 1.0001 for earlier, later in pairwise(gbs)) and gbs[-1] < 0.01 * gbs[0]
+
+
+def test_a_line_code_that_the_stand_in_does_not_run_is_not_called_measured():
+    shares = Twin(LinkShape(24, 256)).shares()
+    same, other = (
+        budget_from(
+            find_link("pcie5"), 256, shares, origin="measured", header_bytes=24, largest=256, code=code
+        )
+        for code in ("128b130b", "64b66b")
+    )
+    assert (same.steps[0].origin, other.steps[0].origin) == ("measured", "datasheet")
+
+
 def test_the_command_in_closed_form(tmp_path):
     picture = tmp_path / "knee.png"
     result = json.loads(
@@ -79,7 +100,7 @@ def test_the_command_in_closed_form(tmp_path):
     assert picture.read_bytes().startswith(b"\x89PNG")
     assert "nvlink-c2c" in command("link").stdout
     refused = command("link", "pcie4", "--ber", "2")
-    assert refused.returncode == 2 and "bit_error_rate" in refused.stderr
+    assert refused.returncode == 2 and "--ber: must be" in refused.stderr
 
 
 def test_eye_with_no_loss_matches_the_closed_form_on_the_line_and_behind_the_rtl(tmp_path):

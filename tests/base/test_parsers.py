@@ -7,14 +7,17 @@ import math
 from contextlib import suppress
 
 import pytest
+from busloom.app.encoding import _from_hex
 from busloom.app.sweeps.axes import values_of
 from busloom.base import InputError, units
 from busloom.base.files import read_text
 from busloom.base.rows import rows
 from busloom.base.sources import override
+from busloom.models.cluster.constants import read_calibration
 from busloom.models.cluster.hugging_face import read_config
 from busloom.models.cluster.logs import read_log
 from busloom.models.cluster.tables import read_table
+from busloom.models.links import find_link
 from busloom.models.schedules import read_trace
 from busloom.models.traffic import Packet, Traffic
 from busloom.rtl.kinds import load_design
@@ -57,7 +60,7 @@ def saved(table, separator, line_end="\n"):
 @example("1e999", " Gb/s")
 @example("9" * 5000, " MiB")
 def test_a_quantity_is_finite_or_refused(number, unit):
-    for parse in ("integer", "size", "bandwidth_gbs", "time_s", "frequency_hz"):
+    for parse in ("integer", "size", "bandwidth_gbs", "time_s", "frequency_hz", "dollars"):
         with suppress(InputError):
             assert math.isfinite(getattr(units, f"parse_{parse}")(number + unit))
 
@@ -86,6 +89,8 @@ def test_grouped_digits_are_not_taken_for_a_fraction(parse, text):
 def test_an_option_is_read_or_refused_briefly(text):
     for read in (
         lambda: values_of(text, "load"),
+        lambda: _from_hex(text),
+        lambda: find_link(f"pcie5-x{text}"),
         lambda: override({"a": [1]}, [f"a.{text}=1"]),
         lambda: load_design("crossbar_8x8", [f"data_width={text}"]),
         lambda: Traffic.parse({"load": 1, "packet_mix": text}),
@@ -121,6 +126,18 @@ def test_a_trace_is_the_same_however_it_was_saved(file, packets, order, separato
     table = [[row[i] for i in order] for row in [("Src", "DEST", "flits ", "Cycle"), ("",) * 4, *packets]]
     file.write_bytes(saved([["My trace"], [], *table], separator, line_end).encode(encoding))
     assert read_trace(file, [4], 4).packets == sorted(packets, key=lambda packet: packet.created)
+
+
+def test_a_quoted_heading_does_not_shift_the_columns(file):
+    file.write_text('"note, if any",cycle,source,dest,flits\nx,0,1,2,3\n')
+    assert read_trace(file, [4], 4).packets == [Packet(1, 2, 3, 0)]
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_quote_that_is_never_closed_does_not_swallow_the_rows_after_it(file, end):
+    file.write_text(f'cycle,source,dest,note\n0,1,2,"two\nlines"\n1,1,2,"first\n5,2,1,second{end}')
+    with pytest.raises(InputError, match=r"line 4: .* never closed"):
+        read_trace(file, [4], 4)
 
 
 def test_a_misspelt_optional_column_is_not_silently_left_out():
@@ -174,3 +191,50 @@ def test_a_model_type_is_read_in_any_case(file):
         json.dumps({"model_type": "GPT2 ", "n_embd": 768, "n_layer": 12, "n_head": 12, "vocab_size": 50257})
     )
     assert not read_config(file).gated_mlp
+
+
+@seeded
+@given(st.integers(1, 10**6), st.sampled_from(["{}000", "${},000", "{}k", "{} K USD", "{}e3"]))
+def test_dollars_are_the_same_in_every_spelling(thousands, form):
+    digits = f"{thousands:,}" if "," in form else thousands
+    assert units.parse_dollars(form.format(digits)) == 1000 * thousands
+
+
+@seeded
+@given(
+    st.binary(min_size=1),
+    st.sampled_from(["", " ", ":", ", ", "\n"]),
+    st.sampled_from(["{:02x}", "0x{:02X}"]),
+)
+def test_hex_is_the_same_in_every_spelling(data, between, form):
+    assert _from_hex((between or " " * ("0x" in form)).join(map(form.format, data))) == data
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.just(10**400) | st.floats() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
+    max_leaves=3,
+)
+CONFIG = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "moe_intermediate_size": 8}
+CONFIG |= {"shared_expert_intermediate_size": 8, "layer_types": ["sliding_attention"], "sliding_window": 9}
+
+
+@pytest.mark.parametrize(
+    ("read", "record"),
+    [
+        (read_config, CONFIG | {"model_type": "llama", "text_config": None}),
+        (read_calibration, {"busloom_calibration": 1, "constants": {"pair_gbs": 20}}),
+    ],
+)
+@seeded
+@given(st.data())
+def test_a_json_file_with_any_value_in_any_key_is_read_or_refused_by_name(file, read, record, data):
+    file.write_text(json.dumps(record))
+    assert read(file)
+    file.write_text(json.dumps(record | {data.draw(st.sampled_from(list(record))): data.draw(VALUES)}))
+    blamed = str(file)
+    try:
+        read(file)
+    except InputError as error:
+        blamed = error.file
+    assert blamed == str(file)

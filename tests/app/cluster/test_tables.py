@@ -86,6 +86,23 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
     assert (other.columns, other.errors) == (clean.columns, clean.errors)
 
 
+@pytest.mark.parametrize(("separator", "cell"), [(";", "1.875"), ("\t", "1,875")])
+def test_a_number_that_could_be_thousands_is_not_guessed(tmp_path, separator, cell):
+    def table(column):
+        rows = [["collective", "size_bytes", column], ["all_reduce", cell, cell]]
+        return saved(tmp_path, "\n".join(map(separator.join, rows)))
+
+    with pytest.raises(InputError, match=r"line 2: intra_gbs: .* thousands or a fraction"):
+        predict(table("intra_gbs"))
+    found = predict(table("time_us"))
+    assert not found.errors and "line 2: time_us" in found.warnings[0]
+
+
+def test_a_word_that_is_neither_yes_nor_no_gets_a_note(tmp_path):
+    found = predict(saved(tmp_path, f"{HEADER}\n{RING.replace(',no,', ',FALSCH,')}"))
+    assert found.warnings == ["nvls 'FALSCH' is neither yes nor no; taken as empty"]
+
+
 def test_names_and_measured_times_do_not_move_a_prediction(tmp_path):
     assert len(set(times(tmp_path, ring(), {}, {"origin": "b", "time_us": 1}, {"time_us": "failed"}))) == 1
     assert (
@@ -222,7 +239,8 @@ def test_a_fit_finds_planted_constants_and_predicts_sources_left_out(tmp_path):
             {"busloom_calibration": 1, "constants": {"nic_efficiency": 1.5}},
             "nic_efficiency: must be from 0.3 to 1",
         ),
-        ([1], "not a calibration"),
+        ([1], "no JSON object"),
+        ({"constants": {}}, "not a calibration"),
     ],
 )
 def test_a_bad_calibration_is_refused(tmp_path, record, words):
