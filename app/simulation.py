@@ -17,18 +17,24 @@ from ..base.schema import normal_key
 from ..base.sources import Overrides, Source
 from ..rtl.design import Design
 from ..rtl.kinds import KINDS
+from ..tb.coverage.tally import Tally
 from ..tb.harness import Bench, harness_of
 from ..tb.regression import Outcome, run_bench
 from ..tb.simulators import SIMULATORS
-from .selection import selected
+from .coverage import Coverage, Covered, render
+from .result import Result
+from .selection import Selected, selected
+
+MAX_SEEDS = 1000
 
 
 @dataclass(frozen=True)
-class Regression:
+class Regression(Result):
     outcomes: Sequence[Outcome]
     reproducers: Mapping[Outcome, str]
     """For each failure, the command that runs that test again, with waves."""
     junit: Path
+    coverage: Coverage | None
 
     @property
     def failed(self) -> int:
@@ -45,15 +51,15 @@ class Regression:
             | {"passed": not outcome.failure, "reproduce": self.reproducers.get(outcome)}
             for outcome in self.outcomes
         ]
-        return {"passed": self.passed, "failed": self.failed, "junit": str(self.junit), "tests": tests}
+        totals = {"passed": self.passed, "failed": self.failed, "junit": str(self.junit)}
+        return totals | {"coverage": self.coverage and self.coverage.to_json(), "tests": tests}
 
 
 class _Run(NamedTuple):
-    design: Design
-    arguments: Sequence[str]
-    """That name the design on a command line."""
+    subject: Selected
     bench: Bench
     simulator: str
+    seed: int
     folder: Path
 
 
@@ -61,7 +67,9 @@ def sim(
     *designs: Source | Design,
     simulator: str = "verilator",
     seed: int = 1,
+    seeds: int = 1,
     waves: bool = False,
+    coverage: bool = False,
     test: str = "",
     output: Source = "build/sim",
     overrides: Overrides = (),
@@ -70,29 +78,46 @@ def sim(
 
     The name of a kind stands for its examples, and no design at all for every kind. ``simulator`` is
     ``verilator``, ``icarus`` or ``all``. With ``test``, only the tests whose names hold that text run.
+    Each runs with ``seeds`` seeds, from ``seed`` up. With ``coverage``, they are measured against each
+    design's test plan and, on Verilator, against its lines and toggles.
     """
     folder = user_path(output).absolute()
     if not 0 <= seed < 1 << 63:
         raise InputError("must be from 0 to 2^63 - 1; use one such as 7", key="--seed")
+    if not 1 <= seeds <= MAX_SEEDS:
+        raise InputError(f"{seeds} is out of range; use 1 to {MAX_SEEDS}", key="--seeds")
     simulators = [name for name in SIMULATORS if normal_key(simulator) in (name, "all")]
     if not simulators:
         mend = suggest(simulator, [*SIMULATORS, "all"])
         raise InputError(f"{simulator!r} is no simulator; {mend}", key="--simulator")
+    subjects = selected(designs or list(KINDS), overrides)
     runs = [
-        _Run(each.design, each.arguments, bench, name, folder / each.label / name / bench.name)
-        for each in selected(designs or list(KINDS), overrides)
+        _Run(
+            each,
+            bench,
+            name,
+            (seed + step) % (1 << 63),
+            folder / each.label / name / bench.name / (f"seed{seed + step}" if seeds > 1 else ""),
+        )
+        for each in subjects
         for name in simulators
-        for bench in harness_of(each.design).benches(each.design)
+        for bench in harness_of(each.design).regression(each.design)
+        for step in range(seeds)
     ]
     # Or a run that breaks would leave the last one's passes.
     write_whole(folder / "junit.xml", _junit([], {}))
+    report = folder / "coverage.html"
+    if coverage:
+        write_whole(report, "<!doctype html><p>The last run did not finish.</p>\n")
 
     finished: list[_Run] = []
+    tallies = {each.label: Tally() for each in subjects if coverage}
     with progress.task("Benches", len(runs)) as advance:
 
         def execute(run: _Run) -> list[Outcome]:
-            options = {"simulator": run.simulator, "seed": seed, "waves": waves, "only": test}
-            outcomes = run_bench(run.design, run.bench, run.folder, **options)
+            options = {"simulator": run.simulator, "seed": run.seed, "waves": waves, "only": test}
+            tally = tallies.get(run.subject.label)
+            outcomes = run_bench(run.subject.design, run.bench, run.folder, tally=tally, **options)
             finished.append(run)
             advance(len(finished))
             return outcomes
@@ -107,17 +132,20 @@ def sim(
         if outcome.failure
     }
     write_whole(folder / "junit.xml", _junit(results, reproducers))
-    return Regression(
-        [outcome for outcomes in results for outcome in outcomes], reproducers, folder / "junit.xml"
-    )
+    every = [outcome for outcomes in results for outcome in outcomes]
+    covered = None
+    if coverage:
+        covered = Coverage([Covered(s.label, s.design.kind, tallies[s.label]) for s in subjects], report)
+        write_whole(report, render(covered, every))
+    return Regression(every, reproducers, folder / "junit.xml", covered)
 
 
 def _reproducer(run: _Run, outcome: Outcome) -> str:
     options = ["--simulator", run.simulator, "--seed", str(outcome.seed), "--test", outcome.test, "--waves"]
-    return shlex.join([*_program(), "sim", *run.arguments, *options])
+    return shlex.join([*program(), "sim", *run.subject.arguments, *options])
 
 
-def _program() -> list[str]:
+def program() -> list[str]:
     """What starts this very busloom, which is not on PATH under ``make``."""
     script = Path(sys.executable).with_name("busloom")
     if shutil.which("busloom") == str(script):
@@ -127,9 +155,11 @@ def _program() -> list[str]:
 
 def _junit(results: Sequence[Sequence[Outcome]], reproducers: Mapping[Outcome, str]) -> bytes:
     root = ElementTree.Element("testsuites", name="busloom")
+    has_seeds = len({outcomes[0].seed for outcomes in results if outcomes}) > 1
     for outcomes in filter(None, results):
         first = outcomes[0]
-        name = ".".join(filter(None, (first.design, first.bench, first.simulator)))
+        parts = (first.design, first.bench, first.simulator, f"seed{first.seed}" * has_seeds)
+        name = ".".join(filter(None, parts))
         failures = str(sum(bool(outcome.failure) for outcome in outcomes))
         suite = ElementTree.SubElement(
             root, "testsuite", name=name, tests=str(len(outcomes)), failures=failures

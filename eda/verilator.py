@@ -30,10 +30,13 @@ class Model:
     headers: Sequence[Path]
 
 
-def verilate(verilog: Export, *, fast: bool, vpi: bool = False, waves: bool = False) -> Model:
+def verilate(
+    verilog: Export, *, fast: bool, vpi: bool = False, waves: bool = False, coverage: bool = False
+) -> Model:
     """The model of ``verilog``: ``fast`` to run, or else fast to compile.
 
     ``vpi`` makes the top's pins public, and no other signal, which would multiply the time to compile.
+    ``coverage`` counts lines, branches and toggles.
     ``pins.inc``, among the headers, has a line ``PIN(name, width)`` for each pin.
     """
     verilator = tools.require(tools.VERILATOR)
@@ -51,7 +54,7 @@ def verilate(verilog: Export, *, fast: bool, vpi: bool = False, waves: bool = Fa
     ]
     options += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-decoration", "--output-split-cfuncs", "2000"]
     options += ["-O3", "--x-assign", "fast", "--x-initial", "fast"] if fast else []
-    options += ["--vpi"] * vpi + ["--trace"] * waves
+    options += ["--vpi"] * vpi + ["--trace"] * waves + ["--coverage-line", "--coverage-toggle"] * coverage
     shared = [] if fast else _share_code(verilog)
     options += ["-fno-dfg"] * bool(shared)
 
@@ -74,6 +77,7 @@ def verilate(verilog: Export, *, fast: bool, vpi: bool = False, waves: bool = Fa
         *([] if vpi else ["-DVL_TIME_CONTEXT"]),
     ]
     flags = [*common, f"-DVM_TRACE={waves:d}", f"-DVM_TRACE_VCD={waves:d}", f"-DVM_VPI={vpi:d}"]
+    flags += ["-DVM_COVERAGE=1"] * coverage
 
     sources = sorted(folder.glob("*.cpp"))
     hot = [source for source in sources if fast and "Slow" not in source.stem]
@@ -83,7 +87,7 @@ def verilate(verilog: Export, *, fast: bool, vpi: bool = False, waves: bool = Fa
         for group, level in ((hot, "-O2"), (cold, "-O0"))
         for batch in _batches(group)
     ]
-    runtime = [["", "_threads"], *[["_dpi", "_vpi"]] * vpi, *[["_vcd_c"]] * waves]
+    runtime = [["", "_threads"], *[["_dpi", "_vpi"]] * vpi, *[["_vcd_c"]] * waves, *[["_cov"]] * coverage]
     units += [
         cxx.Unit([include / f"verilated{part}.cpp" for part in parts], [*common, "-O1"]) for parts in runtime
     ]

@@ -1,7 +1,7 @@
 """What a kind of design brings to be tested and measured. Each ``tb/<folder>`` has one, as ``HARNESS``."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ from ..eda.verilog import Export, export
 from ..rtl.design import Design
 from ..rtl.kinds import KINDS
 from ..rtl.top import Top
+from .coverage.plan import Plan
+from .formal.proof import Proof
 
 View = Callable[[Any], Top]
 """A function of the design that gives a top to simulate in place of its own."""
@@ -42,21 +44,6 @@ class Fabric:
 
 
 @dataclass(frozen=True)
-class Proof:
-    """Properties that are proved together."""
-
-    name: str
-    properties: Callable[[Any], None]
-    """Adds them to a ``formal.monitor.Monitor``."""
-    subject: Callable[[], Top] | None = None
-    """What they are proved of, if not the whole design: a part of it, or a miniature."""
-    sliced: Sequence[str] = ()
-    """Pins of data, all of whose bits are treated alike. Bit 0 stands in for them."""
-    converges: bool = True
-    """Whether it is small enough to seek a proof for all time. Otherwise the search is only bounded."""
-
-
-@dataclass(frozen=True)
 class Harness:
     examples: Sequence[str]
     """The designs of the default regression."""
@@ -65,6 +52,14 @@ class Harness:
     """Given the design and the ``Traffic``. It refuses traffic that the design cannot carry."""
     verilog: Callable[[Any, View | None], Export] = export
     proofs: Callable[[Any], Sequence[Proof]] = field(default=lambda design: ())
+    plan: Callable[[Any], type[Plan] | None] = field(default=lambda design: None)
+    """The test plan, whose bins are the design's functional coverage."""
+
+    def regression(self, design: Any) -> list[Bench]:
+        """What ``sim`` runs: the benches, and the plan's directed tests on the hardware of the first."""
+        benches, plan = self.benches(design), self.plan(design)
+        corners = [replace(benches[0], module=plan.corners, name="corners")] if plan and plan.corners else []
+        return [*benches, *corners]
 
 
 def harness_of(design: Design | str) -> Harness:

@@ -8,33 +8,46 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import cocotb
 from cocotb.clock import Clock as ClockDriver
+from cocotb.task import Task
 from cocotb.triggers import ClockCycles
 
 from ..eda.verilog import Export
 from ..models.traffic import Packet, Trip
 from ..rtl.kinds import parse_design
+from .coverage.plan import Plan
+from .coverage.sampling import sample
+from .harness import harness_of
 
 VARIABLE = "BUSLOOM_JOB"
 TRIPS_FILE = "trips.json"
 PERIOD_NS = 10
+
+_running: list[Task[None]] = []
+"""The clocks and the monitors of the last ``start``."""
 
 
 @dataclass(frozen=True)
 class Job:
     design: Any
     verilog: Export
+    module: str
     options: Mapping[str, Any]
     packets: Sequence[Packet]
     """For a replay."""
+    watched: bool
+    """Whether the monitors of the design's test plan watch each test."""
 
     def to_json(self) -> dict[str, Any]:
         design = self.design.model_dump(mode="json", exclude_unset=True) | {"kind": self.design.kind}
         return {
             "design": design,
             "verilog": self.verilog.to_json(),
+            "module": self.module,
             "options": self.options,
             "packets": self.packets,
+            "watched": self.watched,
         }
 
 
@@ -43,7 +56,16 @@ def current() -> Job:
     """The job of this simulator process."""
     job = json.loads(Path(os.environ[VARIABLE]).read_text())
     packets = [Packet(*packet) for packet in job["packets"]]
-    return Job(parse_design(job["design"]), Export.from_json(job["verilog"]), job["options"], packets)
+    design, verilog = parse_design(job["design"]), Export.from_json(job["verilog"])
+    return Job(design, verilog, job["module"], job["options"], packets, job["watched"])
+
+
+def plan() -> Plan:
+    """The test plan of this job's design, with no bin hit."""
+    job = current()
+    if not (kind := harness_of(job.design).plan(job.design)):
+        raise LookupError(f"a design of kind {job.design.kind} has no test plan")
+    return kind(job.design, job.verilog, job.options)
 
 
 def save_trips(trips: Iterable[Trip]) -> None:
@@ -52,14 +74,22 @@ def save_trips(trips: Iterable[Trip]) -> None:
 
 
 async def start(dut: Any, periods_ns: Mapping[str, float] | None = None) -> None:
-    """Drive every input low, start the clocks, and reset. The next rising edge ends cycle 0."""
+    """Drive every input low, start the clocks, and reset. The next rising edge ends cycle 0.
+
+    A test may start again, with other periods.
+    """
     verilog = current().verilog
+    while _running:
+        _running.pop().cancel()
     for pin in verilog.pins:
         if not pin.is_output:
             dut[pin.verilog_name].value = 0
     for clock in verilog.clocks:
         period = (periods_ns or {}).get(clock.name, PERIOD_NS)
-        ClockDriver(dut[clock.name], 2 * round(period * 500), "ps", impl="gpi").start(start_high=False)
+        driver = ClockDriver(dut[clock.name], 2 * round(period * 500), "ps", impl="gpi")
+        _running.append(driver.start(start_high=False))
+    if current().watched:
+        _running.append(cocotb.start_soon(sample(dut, plan())))
     await reset(dut)
 
 

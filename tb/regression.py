@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from ..base import progress
@@ -19,6 +20,7 @@ from ..eda.verilog import Export
 from ..models.traffic import Packet, Traffic, Trip
 from ..rtl.design import Design
 from . import job
+from .coverage.tally import CODE_FILE, HITS_FILE, Tally
 from .harness import Bench, harness_of
 from .simulators import SIMULATORS, WAVES_FILE
 from .waves import remove_waves, save_views
@@ -42,6 +44,16 @@ class Outcome:
     waves: Path | None
 
 
+class _Case(NamedTuple):
+    """A test that ran, as cocotb reports it."""
+
+    name: str
+    failure: str
+    seconds: float
+    start_ns: float
+    stop_ns: float
+
+
 def run_bench(
     design: Design,
     bench: Bench,
@@ -55,63 +67,52 @@ def run_bench(
     alter: Callable[[Export], Export] | None = None,
     plusargs: Sequence[str] = (),
     first_failure: bool = False,
+    tally: Tally | None = None,
 ) -> list[Outcome]:
     """Run the tests of ``bench`` whose names hold ``only``, leaving the log and waves in ``folder``.
 
     ``alter`` gives other Verilog to run in place of the design's, such as a copy with a planted fault.
-    With ``first_failure``, no test runs after one has failed.
+    With ``first_failure``, no test runs after one has failed. Coverage is added to ``tally``, if given.
     """
-    verilog = harness_of(design).verilog(design, bench.view)
+    harness = harness_of(design)
+    verilog = harness.verilog(design, bench.view)
     verilog = alter(verilog) if alter else verilog
     with progress.task(f"Building {design.name} for {simulator}"):
-        simulation = SIMULATORS[simulator](verilog, waves)
+        simulation = SIMULATORS[simulator](verilog, waves, tally is not None)
 
-    folder = folder.absolute()
+    folder, plan = folder.absolute(), harness.plan(design) if tally else None
     env = simulation.env | {
         job.VARIABLE: str(folder / "job.json"),
         "PYTHONPATH": os.pathsep.join(str(Path(path).absolute()) for path in sys.path),
-        "COCOTB_TEST_MODULES": bench.module,
+        "COCOTB_TEST_MODULES": f"{__package__}.chosen_tests",
+        "COCOTB_TEST_FILTER": f"{re.escape(bench.module)}\\..*{re.escape(only)}" if only else "",
+        "COCOTB_MAX_FAILURES": str(int(first_failure)),
         "COCOTB_RANDOM_SEED": str(seed),
         "COCOTB_RESULTS_FILE": _RESULTS_FILE,
     }
-    if only:  # cocotb runs the tests that a filter names even if they are marked to be skipped
-        env["COCOTB_TEST_FILTER"] = f"{re.escape(bench.module)}\\..*{re.escape(only)}"
-    if first_failure:
-        env["COCOTB_MAX_FAILURES"] = "1"
-    log = folder / "sim.log"
+    log, vcd = folder / "sim.log", folder / WAVES_FILE
     # Two runs into one folder would read each other's job and results.
     with locked(folder), progress.task(f"Simulating {design.name} {bench.name}".strip()):
-        given = job.Job(design, verilog, bench.options, packets)
+        given = job.Job(design, verilog, bench.module, bench.options, packets, watched=bool(plan))
         write_whole(folder / "job.json", json.dumps(given.to_json()))
-        for stale in (_RESULTS_FILE, job.TRIPS_FILE, log.name):
+        for stale in (_RESULTS_FILE, job.TRIPS_FILE, HITS_FILE, CODE_FILE, log.name):
             (folder / stale).unlink(missing_ok=True)
-        remove_waves(folder / WAVES_FILE)
-        result = process.run([*simulation.command, *plusargs], cwd=folder, env=env, check=False)
-        write_whole(log, result.stdout)
-        try:
-            cases = list(ElementTree.parse(folder / _RESULTS_FILE).iter("testcase"))
-        except (OSError, ElementTree.ParseError):
-            if only and "No tests left after filtering" in result.stdout:
-                return []
-            problem = f"{simulator} {process.ending(result.returncode)} and left no results; see {log}"
-            raise ToolError(f"{problem}\n{process.tail(result.stdout)}") from None
-        if waves:
-            failed_at = (_end_ps(case) for case in cases if _failure(case))
-            save_views(folder / WAVES_FILE, verilog, marker=next(failed_at, None))
+        remove_waves(vcd)
+        cases = _simulate(simulator, [*simulation.command, *plusargs], env, log)
+        failed = [case for case in cases if case.failure]
+        if waves and cases:
+            save_views(vcd, verilog, marker=round(1000 * failed[0].stop_ns) if failed else None)
+        if tally and plan:
+            spoiled = [(case.start_ns, case.stop_ns) for case in failed]
+            tally.add_hits(plan(design, verilog, bench.options), folder, spoiled)
+        if tally and simulation.counts_code and cases:
+            tally.add_code(verilog.files, harness.verilog(design, None).files, folder)
+    if first_failure and failed:  # cocotb reports the tests that it did not run as failures
+        cases = cases[: cases.index(failed[0]) + 1]
+    shown = vcd if waves else None
     return [
-        Outcome(
-            design.name,
-            bench.name,
-            case.attrib["name"],
-            simulator,
-            seed,
-            _failure(case),
-            float(case.get("time", 0)),
-            log,
-            folder / WAVES_FILE if waves else None,
-        )
+        Outcome(design.name, bench.name, case.name, simulator, seed, case.failure, case.seconds, log, shown)
         for case in cases
-        if case.find("skipped") is None
     ]
 
 
@@ -125,12 +126,30 @@ def replay(design: Design, traffic: Traffic, packets: Sequence[Packet], *, simul
         return [Trip(*trip) for trip in json.loads((Path(folder) / job.TRIPS_FILE).read_text())]
 
 
-def _failure(case: ElementTree.Element) -> str:
-    for fault in (*case.iter("failure"), *case.iter("error")):
-        return fault.get("message") or fault.get("type") or "failed"
-    return ""
+def _simulate(simulator: str, command: process.Command, env: dict[str, str], log: Path) -> list[_Case]:
+    result = process.run(command, cwd=log.parent, env=env, check=False)
+    write_whole(log, result.stdout)
+
+    def broke(how: str) -> ToolError:
+        problem = f"{simulator} {process.ending(result.returncode)} {how}; see {log}"
+        return ToolError(f"{problem}\n{process.tail(result.stdout)}")
+
+    try:
+        elements = ElementTree.parse(log.parent / _RESULTS_FILE).iter("testcase")
+    except (OSError, ElementTree.ParseError):
+        if "No tests left after filtering" in result.stdout:
+            return []
+        raise broke("and left no results") from None
+    cases = [_case(element) for element in elements if element.find("skipped") is None]
+    # cocotb knows nothing of an error that the Verilog raised, such as by $error.
+    if result.returncode and not any(case.failure for case in cases):
+        raise broke("though no test failed")
+    return cases
 
 
-def _end_ps(case: ElementTree.Element) -> int:
-    properties = {each.get("name"): each.attrib["value"] for each in case.iter("property")}
-    return round(1000 * float(properties.get("sim_time_stop", 0)))
+def _case(element: ElementTree.Element) -> _Case:
+    faults = (*element.iter("failure"), *element.iter("error"))
+    failure = next((fault.get("message") or fault.get("type") or "failed" for fault in faults), "")
+    properties = {each.get("name"): each.attrib["value"] for each in element.iter("property")}
+    start_ns, stop_ns = (float(properties.get(f"sim_time_{end}", 0)) for end in ("start", "stop"))
+    return _Case(element.attrib["name"], failure, float(element.get("time", 0)), start_ns, stop_ns)

@@ -1,5 +1,6 @@
 """Building a design for cocotb in each simulator, and the command that runs it."""
 
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -23,10 +24,12 @@ class Simulation:
 
     command: process.Command
     env: dict[str, str]
+    counts_code: bool = False
+    """Whether it leaves line and toggle coverage."""
 
 
-def _verilator(verilog: Export, waves: bool) -> Simulation:
-    model = verilate(verilog, fast=False, vpi=True, waves=waves)
+def _verilator(verilog: Export, waves: bool, coverage: bool) -> Simulation:
+    model = verilate(verilog, fast=False, vpi=True, waves=waves, coverage=coverage)
     main = config.share_dir / "lib" / "verilator" / "verilator.cpp"
     first, *rest = model.units
     link = [
@@ -39,10 +42,11 @@ def _verilator(verilog: Export, waves: bool) -> Simulation:
     ]
     program = cxx.program([first._replace(sources=[*first.sources, main]), *rest], link)
     tracing = ["--trace", "--trace-file", WAVES_FILE] if waves else []
-    return Simulation([program, *tracing], _environment(verilog) | {"COCOTB_TRUST_INERTIAL_WRITES": "1"})
+    env = _environment(verilog) | {"COCOTB_TRUST_INERTIAL_WRITES": "1"}
+    return Simulation([program, *tracing], env, counts_code=coverage)
 
 
-def _icarus(verilog: Export, waves: bool) -> Simulation:
+def _icarus(verilog: Export, waves: bool, coverage: bool) -> Simulation:
     icarus = tools.require(tools.ICARUS)
     dump = f'initial begin $dumpfile("{WAVES_FILE}"); $dumpvars(0, {verilog.top}); end' if waves else ""
 
@@ -75,14 +79,21 @@ def _icarus_stages(iverilog: Path, folder: Path) -> list[str]:
     return ["-B", "ivl", f"-BM{stages}"]
 
 
-SIMULATORS: dict[str, Callable[[Export, bool], Simulation]] = {"verilator": _verilator, "icarus": _icarus}
+SIMULATORS: dict[str, Callable[[Export, bool, bool], Simulation]] = {
+    "verilator": _verilator,
+    "icarus": _icarus,
+}
+"""Each takes the Verilog, and whether waves and code coverage are wanted."""
 
 
 def _environment(verilog: Export) -> dict[str, str]:
     libpython = find_libpython.find_libpython()
     if libpython is None:
         raise ToolError("cocotb needs Python's shared library, and this Python has none; install libpython3")
-    return {
+    # The user's settings for other cocotb projects could drop tests, or read X as 0. Empty means unset.
+    unset = {name: "" for name in os.environ if name.startswith("COCOTB_") and "_LOG_" not in name}
+    return unset | {
+        "COCOTB_USER_COVERAGE": "0",  # or cocotb takes make's COVERAGE=1 as its own
         "GPI_USERS": f"{libpython};{config.pygpi_entry_point()}",
         "PYGPI_PYTHON_BIN": sys.executable,
         "TOPLEVEL_LANG": "verilog",

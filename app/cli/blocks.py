@@ -1,17 +1,17 @@
-"""The commands that write and test hardware, and those that say what is at hand."""
+"""The commands that write and test hardware."""
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .common import DesignArgument, Json, Set, print_json, print_table
+from .common import DesignArgument, DesignsArgument, Json, Set, print_json, print_table
 
-Designs = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[DESIGN]...", help="Files, examples or kinds of block. By default, every kind."),
-]
+if TYPE_CHECKING:
+    from ..coverage import Coverage
+
+_MISSED_SHOWN = 10
 
 
 def gen(
@@ -33,10 +33,14 @@ def gen(
 
 
 def sim(
-    designs: Designs = None,
+    designs: DesignsArgument = None,
     simulator: Annotated[str, typer.Option(metavar="NAME", help="verilator, icarus, or all.")] = "verilator",
     seed: Annotated[int, typer.Option(help="Of all that is random in the benches.")] = 1,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Run with this many seeds, from --seed up.")] = 1,
     waves: Annotated[bool, typer.Option("--waves", help="Leave a waveform beside each log.")] = False,
+    coverage: Annotated[
+        bool, typer.Option("--coverage", help="Report functional, line and toggle coverage.")
+    ] = False,
     test: Annotated[str, typer.Option(metavar="TEXT", help="Only the tests whose names hold this.")] = "",
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="DIR", help="For logs, waves and junit.xml.")
@@ -52,7 +56,9 @@ def sim(
         *designs or (),
         simulator=simulator,
         seed=seed,
+        seeds=seeds,
         waves=waves,
+        coverage=coverage,
         test=test,
         output=output,
         overrides=overrides or (),
@@ -64,16 +70,19 @@ def sim(
             (
                 o.design,
                 f"{o.bench} {o.test}".strip(),
-                o.simulator,
+                o.simulator if seeds == 1 else f"{o.simulator}, seed {o.seed}",
                 "FAIL" if o.failure else "pass",
                 f"{o.seconds:.2f}",
             )
             for o in result.outcomes
         ]
         print_table(["Design", "Test", "Simulator", "Result", "Seconds"], rows)
-        print(f"\n{result.passed} passed, {result.failed} failed, seed {seed}. JUnit XML: {result.junit}")
+        used = f"seed {seed}" if seeds == 1 else f"{seeds} seeds from {seed}"
+        print(f"\n{result.passed} passed, {result.failed} failed, {used}. JUnit XML: {result.junit}")
         for path in dict.fromkeys(outcome.waves for outcome in result.outcomes if outcome.waves):
             print(f"Waves: {how_to_open(path)}")
+        if result.coverage:
+            _print_coverage(result.coverage)
     sys.stdout.flush()
     for outcome, command in result.reproducers.items():
         details = f"{outcome.failure}\n  log: {outcome.log}\n  reproduce: {command}"
@@ -82,35 +91,19 @@ def sim(
     raise typer.Exit(1 if result.failed else 0)
 
 
-def examples(
-    name: Annotated[str | None, typer.Argument(help="Print this example, to save and change.")] = None,
-    as_json: Json = False,
-) -> None:
-    """List the example designs and systems, or print one."""
-    from ...base.sources import describe_examples
-
-    listed = describe_examples(name)
-    if as_json:
-        return print_json({"examples": [example._asdict() for example in listed]})
-    if name:
-        return print(listed[0].path.read_text(encoding="utf-8"), end="")
-    return print_table(["Name", "Kind", "What it is"], [(e.name, e.kind, e.summary) for e in listed])
-
-
-def doctor(as_json: Json = False) -> None:
-    """Say which outside tools are here, and how to get the rest."""
-    from ..checkup import doctor
-
-    result = doctor()
-    if as_json:
-        print_json(result.to_json())
-    else:
-        rows = [(tool.name, tool.purpose, tool.version, tool.path or "missing") for tool in result.tools]
-        print_table(["Tool", "Needed for", "Version", "Where"], rows)
-        print(f"\nCache: {result.cache}")
-        for tool in result.tools:
-            if tool.remedy:
-                print(f"{tool.name}: {tool.remedy}.")
+def _print_coverage(coverage: "Coverage") -> None:
+    rows = [(kind or "all", label or "all", *map(str, shares)) for kind, label, shares in coverage.rows()]
+    print()
+    print_table(["Kind", "Design", "Functional", "Line", "Toggle"], rows)
+    print()
+    missed = [(design.label, *name) for design in coverage.designs for name in design.missed_bins()]
+    for label, point, name in missed[:_MISSED_SHOWN]:
+        print(f"Not hit: {label}, {point}: {name}")
+    if len(missed) > _MISSED_SHOWN:
+        print(f"The report has the other {len(missed) - _MISSED_SHOWN:,} bins that were not hit.")
+    if not coverage.has_code:
+        print("Icarus counts no lines or toggles; use Verilator for those.")
+    print(f"Coverage report: {coverage.report}")
 
 
-COMMANDS = [gen, sim, examples, doctor]
+COMMANDS = [gen, sim]

@@ -1,0 +1,286 @@
+"""Directed tests that take every port of an AXI interconnect through each corner of the plan."""
+
+from collections.abc import Iterable, Iterator
+from itertools import cycle, product
+from typing import Any
+
+import cocotb
+
+from .. import job
+from .monitors import LONG_WAIT
+from .plan import Route, by_manager, by_subordinate
+from .protocol import DECERR, FIXED, INCR, PAGE, SLVERR, WRAP, Transaction
+from .scoreboard import FAULT_SPACING
+from .stimulus import holes, send
+from .system import PATIENCE, System
+
+PLAN: Any = job.plan()
+PORTS, INSIDE = PLAN.ports, PLAN.inside
+_SHAPES = (
+    [(FIXED, n) for n in (1, 3, 16)]
+    + [(INCR, n) for n in (1, 16, 17, 256)]
+    + [(WRAP, 2 << n) for n in range(4)]
+)
+_LONGEST_TIMEOUT = 5000
+_QUEUED = 24
+"""More addresses than the adapters at a port can hold."""
+
+
+def _spread(routes: Iterable[Route]) -> list[Route]:
+    """A few of ``routes`` that use each of their ports in each direction."""
+    routes, chosen = list(routes), {}
+    for groups in (by_manager(routes), by_subordinate(routes)):
+        for number, group in enumerate(groups.values()):
+            chosen[group[number // 2 % len(group)]] = None
+    return list(chosen)
+
+
+def _send(system: System, route: Route, **given: Any) -> Transaction:
+    return send(system, route.manager, route.target, route.write, **given)
+
+
+def _beat(system: System, route: Route, **given: Any) -> Transaction:
+    return _send(system, route, len=0, size=0, **given)
+
+
+async def _hold(
+    system: System, agents: Iterable[Any], channels: list[str], quiet: int = 4 * LONG_WAIT
+) -> None:
+    """Hold ``channels`` back until nothing has moved for ``quiet`` cycles; then drain."""
+    system.pause(agents, 1, channels)
+    system.last_handshake = system.cycle
+    await system.until(lambda: system.cycle - system.last_handshake > quiet)
+    system.pause(system.agents.values(), 0)
+    await system.drain()
+
+
+@cocotb.test(skip=not PLAN.burst_routes)
+async def every_shape_of_burst(dut: Any) -> None:
+    system = await System(dut).start()
+    for routes in by_manager(PLAN.burst_routes).values():
+        turns, widest = cycle(system.rng.sample(routes, len(routes))), routes[0].near.widths.size
+        for kind, beats in _SHAPES:
+            _send(system, next(turns), burst=kind, len=beats - 1, size=0)
+        for kind, size in product((FIXED, INCR, WRAP), range(widest + 1)):
+            _send(system, next(turns), burst=kind, len=1, size=size)
+        step = 1 << widest
+        _send(system, next(turns), len=1, size=widest, offset=PAGE - step - 1, id=0)
+        _send(system, next(turns), len=0, id=-1)
+    for routes in by_subordinate(PLAN.burst_routes).values():
+        route = max(routes, key=lambda route: route.near.widths.size)
+        for kind, (size, cache) in product((FIXED, INCR, WRAP), ((0, 0), (route.near.widths.size, 2))):
+            _send(system, route, burst=kind, len=1, size=size, cache=cache)
+    await system.finish()
+
+
+@cocotb.test
+async def every_edge_strobe_and_refusal(dut: Any) -> None:
+    system = await System(dut).start()
+    for route in _spread(PLAN.routes):
+        widths = route.near.widths
+        for address in (route.far.base, route.far.base + route.far.size - widths.lanes):
+            _send(system, route, len=0, size=widths.size, addr=address)
+        for strobes in (0, 1, 3, -1) if route.write else ():
+            write = _send(system, route, len=0, size=widths.size, addr=route.far.base)
+            write.data[0]["strb"] = strobes % (1 << widths.lanes)
+    allowed = {route[:3] for route in PLAN.routes}
+    targets = [*range(len(PORTS.subordinates)), *[None] * bool(holes(PORTS))]
+    for way in product(range(len(PORTS.managers)), targets, (False, True)):
+        if way not in allowed:
+            send(system, *way, len=1, size=0)
+    await system.finish()
+
+
+@cocotb.test
+@cocotb.parametrize(fault=[SLVERR, DECERR])
+async def every_port_sees_an_error(dut: Any, fault: int) -> None:
+    """At a faulty byte; and in a burst that starts well before it, so that it fails in part."""
+    system = await System(dut).start()
+    for store in system.stores:
+        store.faulty, store.fault = True, fault
+    can_tell = [route for route in PLAN.routes if "wishbone" not in (route.near.protocol, route.far.protocol)]
+    for route in dict.fromkeys([*_spread(PLAN.routes), *_spread(can_tell)]):
+        first = route.far.base + -route.far.base % FAULT_SPACING
+        byte = next(at for at in (first, first + FAULT_SPACING) if at % PAGE >= 256)
+        widths = route.near.widths
+        sent = _send(system, route, len=0, size=widths.size, addr=byte - byte % widths.lanes)
+        for beat in sent.data:
+            beat["strb"] = (1 << widths.lanes) - 1
+        if not route.write:
+            start = byte - byte % widths.lanes - 128
+            _send(system, route, len=128 // widths.lanes, size=widths.size, addr=start, cache=0)
+    await system.finish()
+
+
+@cocotb.test(skip=not PLAN.exclusive_routes)
+async def every_port_sees_exclusives(dut: Any) -> None:
+    """A pair, which succeeds; then a second write, which has lost its reservation."""
+    system = await System(dut).start()
+    for route in _spread(PLAN.exclusive_routes):
+        burst = {"addr": route.far.base + 64, "id": 1, "lock": 1}
+        for write, takes in ((False, True), (True, True), (True, False)):
+            _beat(system, route._replace(write=write), **burst).must_write = takes
+            await system.drain()
+    await system.finish()
+
+
+@cocotb.test
+@cocotb.parametrize(held=["aw", "w", "ar", "answers"])
+async def every_channel_is_held_back(dut: Any, held: str) -> None:
+    """One route at a time, so that it is this route's own queues that fill."""
+    system = await System(dut).start()
+    for route in _spread(PLAN.routes):
+        if held == "answers":
+            count = max(INSIDE.max_open, 8) + 8
+            beats = 1 if route.write else min(256, 2 + 2 * INSIDE.queued_responses // max(INSIDE.max_open, 1))
+            for _ in range(count):
+                _send(system, route, len=beats - 1, size=0, id=0)
+            await _hold(system, [system.managers[route.manager]], ["b", "r"])
+        elif route.write == (held != "ar"):
+            for _ in range(2):
+                _beat(system, route)
+            await _hold(system, [system.subordinates[route.target]], [held, "request"])
+    await system.finish()
+
+
+@cocotb.test
+async def every_manager_is_held_back(dut: Any) -> None:
+    """It keeps asking while no subordinate takes anything."""
+    system = await System(dut).start()
+    system.pause(system.subordinates, 1)
+    for route, *_ in by_manager(PLAN.routes).values():
+        system.managers[route.manager].max_open = count = max(INSIDE.max_open, 16) + _QUEUED
+        for number in range(count):
+            beats = min(256, 2 + INSIDE.queued_data) if route.write and number < 6 else 2
+            _send(system, route, len=beats - 1, size=0, id=0)
+    await _hold(system, system.subordinates, [])
+    await system.finish()
+
+
+@cocotb.test
+async def every_order_of_address_and_data(dut: Any) -> None:
+    system = await System(dut).start()
+    for route in _spread(route for route in PLAN.routes if route.write):
+        subordinate = system.subordinates[route.target]
+        for late in ("aw", "w"):
+            _beat(system, route)
+            await _hold(system, [system.managers[route.manager]], [late], quiet=2)
+        subordinate.joins = True
+        _beat(system, route)
+        await system.drain()
+        subordinate.joins = False
+    await system.finish()
+
+
+@cocotb.test
+async def every_subordinate_is_wanted_by_all(dut: Any) -> None:
+    system = await System(dut).start()
+    for target in range(len(PORTS.subordinates)):
+        for route in (route for route in PLAN.routes if route.target == target):
+            _beat(system, route, qos=1 + route.manager % 15)
+        await _hold(system, [system.subordinates[target]], [], quiet=6)
+        for write in (False, True):  # a Wishbone manager asks for one at a time
+            for route in (route for route in PLAN.routes if route[1:3] == (target, write)):
+                _beat(system, route, qos=1 + route.manager % 15)
+            await system.drain()
+    await system.finish()
+
+
+@cocotb.test(skip=not PLAN.burst_routes)
+async def every_manager_repeats_an_id_and_is_overtaken(dut: Any) -> None:
+    system = await System(dut).start()
+    for routes in by_manager(PLAN.burst_routes).values():
+        for route in (routes[0], routes[0], routes[-1]):
+            _beat(system, route, id=0)
+    await _hold(system, system.managers, ["b", "r"], quiet=6)
+    for slow, fast, *_ in PLAN.forks.values() if INSIDE.overtakes else ():
+        _beat(system, slow, id=0)
+        _beat(system, fast, id=1)
+        await _hold(system, [system.subordinates[slow.target]], ["b", "r", "answer"], quiet=20)
+    await system.finish()
+
+
+def _disorderly() -> Iterator[Route]:
+    able = (route for route in PLAN.plain_routes if route.near.widths.id and INSIDE.max_open > 1)
+    return (routes[0] for routes in by_subordinate(able).values())
+
+
+@cocotb.test(skip=not any(_disorderly()))
+async def every_subordinate_answers_out_of_order(dut: Any) -> None:
+    """A slow first request, and a quick second; the reads are long enough to meet."""
+    system = await System(dut).start()
+    for route in _disorderly():
+        subordinate = system.subordinates[route.target]
+        subordinate.reorders = subordinate.interleaves = True
+        for beats in (1,) if route.write else (1, 48):
+            subordinate.requests.clear()
+            subordinate.latency = 30
+            _send(system, route, len=0 if route.write else 1, size=0, id=0)
+            await system.until(lambda each=subordinate: each.requests)
+            await system.cycles(4)
+            subordinate.latency = 1
+            _send(system, route, len=beats - 1, size=0, id=1)
+            await system.drain()
+    await system.finish()
+
+
+@cocotb.test(skip=not INSIDE.max_open)
+async def every_manager_reaches_its_limits(dut: Any) -> None:
+    system = await System(dut).start()
+    for route, *_ in by_manager(PLAN.deep_routes).values():
+        system.managers[route.manager].max_open = count = INSIDE.max_open + _QUEUED
+        for _ in range(count):
+            _beat(system, route, id=0)
+        await _hold(system, system.subordinates, ["b", "r"], quiet=12)
+    for routes in PLAN.forks.values() if INSIDE.max_targets else ():
+        for tag, route in enumerate(routes[: INSIDE.max_targets + 1]):
+            _beat(system, route, id=tag)
+        await _hold(system, system.subordinates, ["b", "r", "answer"], quiet=12)
+    await system.finish()
+
+
+_GUARDED = [route for route in PLAN.routes if 0 < (route.far.timeout or 0) <= _LONGEST_TIMEOUT]
+
+
+@cocotb.test(skip=not _GUARDED)
+async def every_guarded_subordinate_hangs(dut: Any) -> None:
+    system = await System(dut).start()
+    stuck = (["aw", "w", "ar", "request"], ["b", "r", "answer"])
+    for (route, *_), channels in product(by_subordinate(_GUARDED).values(), stuck):
+        system.pause([system.subordinates[route.target]], 1, channels)
+        lost = _beat(system, route)
+        system.expect_losses()
+        await system.drain(3 * _LONGEST_TIMEOUT + PATIENCE)
+        assert lost.responses == {SLVERR}, f"{lost} went to a hung subordinate, and got {lost.responses}"
+        system.pause(system.subordinates, 0)
+        await system.until(lambda: system.cycle - system.last_handshake > 60)
+    await system.finish()
+
+
+@cocotb.test
+async def reset_with_every_port_busy(dut: Any) -> None:
+    """Each route has a burst open; and then one has a burst half done."""
+    system = await System(dut).start()
+    for route in _spread(PLAN.routes):
+        system.pause(system.subordinates, 1, ["b", "r", "answer"])
+        _beat(system, route)
+        await _reset_when(system, lambda each=system.subordinates[route.target]: each.requests)
+    for write in {route.write for route in PLAN.burst_routes}:
+        route = next(route for route in PLAN.burst_routes if route.write == write)
+        _send(system, route, len=63, size=0)
+        checker = system.managers[route.manager].checker
+        await _reset_when(system, lambda taken=("w" if write else "r"), each=checker: taken in each.taken)
+    for route in _spread(PLAN.routes):
+        _beat(system, route)
+    await system.finish()
+
+
+async def _reset_when(system: System, condition: Any) -> None:
+    for subordinate in system.subordinates:
+        subordinate.requests.clear()
+    system.expect_losses()
+    await system.until(condition)
+    await system.cycles(2)
+    await job.reset(system.dut)
+    await system.cycles(4)
+    system.pause(system.subordinates, 0)

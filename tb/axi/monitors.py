@@ -1,0 +1,332 @@
+"""The passive monitors that fill the bins of the plan for AXI."""
+
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...rtl.axi.ports import Endpoint, PortMap
+from ..coverage.plan import Monitor, Read, class_of, classes, lanes_used
+from .protocol import DECERR, EXOKAY, INCR, OKAY, PAGE, SLVERR, Beat, spans
+
+WAYS = ("read", "write")
+TYPES = ("FIXED", "INCR", "WRAP")
+LENGTHS = {
+    "FIXED": classes((1, 1), (2, 15), (16, 16)),
+    "INCR": classes((1, 1), (2, 16), (17, 255), (256, 256)),
+    "WRAP": classes((2, 2), (4, 4), (8, 8), (16, 16)),
+}
+ORDERS = ("address first", "together", "data first")
+LONG_WAIT = 8
+"""Cycles."""
+_RESPONSES = {OKAY: "OKAY", SLVERR: "SLVERR", DECERR: "DECERR"}
+_ADDRESS_FIELDS = ("id", "addr", "len", "size", "burst", "lock", "cache", "qos")
+
+
+@dataclass(eq=False)
+class Request:
+    """A transaction at one port, from the first cycle in which its address is offered to its last answer."""
+
+    write: bool
+    burst: Beat
+    accepted: bool = False
+    responses: set[int] = field(default_factory=set)
+    target: int | None = None
+    """The subordinate that a manager's request must reach."""
+    answers_before: int = 0
+    """How many that subordinate had given in this direction when it was made."""
+
+
+class Inside(NamedTuple):
+    """What a design's keys say of its workings. A number is 0 if they say nothing, or it is never met."""
+
+    id_width: int
+    branches: Sequence[int]
+    """For each subordinate, the port of the first crossbar that leads to it."""
+    max_open: int = 0
+    max_targets: int = 0
+    overtakes: bool = False
+    """Whether one ID can pass another that waits on another branch."""
+    queued_data: int = 0
+    """About how many beats of write data can wait on the way."""
+    queued_responses: int = 0
+    """The most that can wait before a subordinate is held back."""
+
+
+class Ledger:
+    """What the monitors of all ports share, whatever their clocks."""
+
+    def __init__(self, ports: PortMap, inside: Inside, hit: Callable[..., None]) -> None:
+        self.ports, self.inside, self.hit = ports, inside, hit
+        self.requests: list[list[Request]] = [[] for _ in ports.managers]
+        self.served: list[list[Request]] = [[] for _ in ports.subordinates]
+        self.answers: Counter[tuple[int, bool]] = Counter()
+        """The beats with which each subordinate has answered reads, and writes."""
+
+
+class _PortMonitor(ABC):
+    """Turns the pins of one port, of any protocol, into requests and answers."""
+
+    driven: tuple[str, ...]
+    """The channels that the interconnect drives here."""
+
+    def __init__(self, ledger: Ledger, end: Endpoint, name: str, requests: list[Request], read: Read) -> None:
+        self.ledger, self.hit, self.end, self.name, self.requests = ledger, ledger.hit, end, name, requests
+        self.read: Read = lambda pin: read(f"{end.prefix}_{pin}")
+        self._offered: dict[str, Request] = {}
+        self._waits: Counter[str] = Counter()
+        self._write_times: dict[str, deque[int]] = {"AW": deque(), "W": deque()}
+        self._cycle, self._within_write = 0, False
+        requests.clear()
+
+    def run(self) -> Monitor:
+        while True:
+            self._sample_wishbone() if self.end.protocol == "wishbone" else self._sample_axi()
+            self._cycle += 1
+            yield list(self._under_way())
+
+    def on_offer(self, request: Request) -> None:  # noqa: B027 - optional
+        """``request`` is offered for the first time, and is the last of ``requests``."""
+
+    def on_wait(self, request: Request) -> None:  # noqa: B027 - optional
+        """``request`` is offered and not taken."""
+
+    def on_data(self, strobes: int) -> None:  # noqa: B027 - optional
+        """A beat of write data is taken."""
+
+    @abstractmethod
+    def on_answer(self, request: Request, response: int, last: bool) -> None: ...
+
+    def _under_way(self) -> Iterator[str]:
+        for write in {each.write for each in self.requests}:
+            yield f"{self.name}, {WAYS[write]} open"
+        if self._within_write:
+            yield "within a write burst"
+        if any(each.responses for each in self.requests):
+            yield "within a read burst"
+
+    def _sample_axi(self) -> None:
+        read, is_full = self.read, self.end.protocol == "axi4"
+        for channel, write in (("B", True), ("R", False)):
+            if self._handshake(channel)[1]:
+                pin = channel.lower()
+                self._answer(
+                    write, read(f"{pin}id"), read(f"{pin}resp"), write or not is_full or read("rlast")
+                )
+        for channel, write in (("AW", True), ("AR", False)):
+            is_new, taken = self._handshake(channel)
+            if is_new:
+                burst = {name: read(channel.lower() + name) for name in _ADDRESS_FIELDS}
+                self._offer(channel, write, burst if is_full else self._single(burst["addr"]))
+            self._progress(channel, taken)
+            if write:
+                self._order("AW", is_new, taken)
+        is_new, taken = self._handshake("W")
+        if not self._within_write:
+            self._order("W", is_new, taken)
+        if taken:
+            self._within_write = is_full and not read("wlast")
+            self.on_data(read("wstrb"))
+
+    def _sample_wishbone(self) -> None:
+        read = self.read
+        if not read("cyc"):
+            self.requests.clear()
+            self._offered.clear()
+            self._waits.clear()
+            return
+        is_new, taken = self._count_wait("request", read("stb"), not read("stall"))
+        if is_new:
+            self._offer("request", bool(read("we")), self._single(read("adr")))
+        if taken and read("we"):
+            self.on_data(read("sel"))
+        self._progress("request", taken)
+        if self.requests and (read("ack") or read("err")):
+            self._answer(self.requests[0].write, 0, SLVERR if read("err") else OKAY, True)
+
+    def _single(self, address: int) -> Beat:
+        return dict.fromkeys(_ADDRESS_FIELDS, 0) | {
+            "addr": address,
+            "size": self.end.widths.size,
+            "burst": INCR,
+        }
+
+    def _handshake(self, channel: str) -> tuple[bool, bool]:
+        valid = self.read(f"{channel.lower()}valid")
+        return self._count_wait(channel, valid, valid and self.read(f"{channel.lower()}ready"))
+
+    def _count_wait(self, channel: str, valid: int, ready: int) -> tuple[bool, bool]:
+        """Whether a beat is offered for the first time, and whether it is taken."""
+        waited = self._waits.pop(channel, 0)
+        if valid and not ready:
+            self._waits[channel] = waits = waited + 1
+            if channel in self.driven and waits in (1, LONG_WAIT):
+                self.hit("back_pressure", self.name, channel, "1 cycle" if waits == 1 else f"{waits} cycles")
+            elif channel not in self.driven and waits == LONG_WAIT:
+                self.hit("full", self.name, channel)
+        return bool(valid and not waited), bool(valid and ready)
+
+    def _offer(self, channel: str, write: bool, burst: Beat) -> None:
+        request = self._offered[channel] = Request(write, burst)
+        self.requests.append(request)
+        self.on_offer(request)
+
+    def _progress(self, channel: str, taken: bool) -> None:
+        if taken:
+            self._offered.pop(channel).accepted = True
+        elif channel in self._offered:
+            self.on_wait(self._offered[channel])
+
+    def _answer(self, write: bool, tag: int, response: int, last: int) -> None:
+        owed = (
+            each for each in self.requests if each.accepted and (each.write, each.burst["id"]) == (write, tag)
+        )
+        if request := next(owed, None):
+            request.responses.add(response)
+            self.on_answer(request, response, bool(last))
+            if last:
+                self._hit_exclusive(request)
+                self.requests.remove(request)
+
+    def _order(self, channel: str, is_new: bool, taken: bool) -> None:
+        """Times what the outside decides: when a manager offers, and when a subordinate takes."""
+        if taken if channel in self.driven else is_new:
+            self._write_times[channel].append(self._cycle)
+            if all(self._write_times.values()):
+                address, data = (times.popleft() for times in self._write_times.values())
+                self.hit("write_order", self.name, ORDERS[(address >= data) + (address > data)])
+
+    def _hit_exclusive(self, request: Request) -> None:
+        if request.burst["lock"] and request.responses == {EXOKAY}:
+            self.hit("exclusive", self.name, "write succeeds" if request.write else "read")
+        elif request.burst["lock"] and request.write and request.responses == {OKAY}:
+            self.hit("exclusive", self.name, "write fails")
+
+    def passed_by(self, request: Request) -> list[Request]:
+        """The older transactions in its direction that are still open."""
+        older = self.requests[: self.requests.index(request)]
+        return [each for each in older if each.write == request.write]
+
+
+class ManagerMonitor(_PortMonitor):
+    driven = ("B", "R")
+
+    def __init__(self, ledger: Ledger, index: int, read: Read) -> None:
+        end, self._index = ledger.ports.managers[index], index
+        super().__init__(ledger, end, end.prefix, ledger.requests[index], read)
+
+    def on_offer(self, request: Request) -> None:
+        window, side = self._window(request), (self.name, WAYS[request.write])
+        if window is None:
+            return
+        far = self.ledger.ports.subordinates[window]
+        allowed = far.writers if request.write else far.readers
+        if self._index not in allowed:
+            return
+        request.target, request.answers_before = window, self.ledger.answers[window, request.write]
+        if any(each.write != request.write and each.target is not None for each in self.requests):
+            self.hit("contention", self.name, "both ways")
+        for each in self.passed_by(request) if self.end.protocol == "axi4" else ():
+            if each.burst["id"] == request.burst["id"] and each.target is not None:
+                self.hit("ids", *side, f"again, {'same' if each.target == window else 'another'} subordinate")
+        inside = self.ledger.inside
+        busy = {inside.branches[each.target] for each in self.passed_by(request) if each.target is not None}
+        if len(busy) >= inside.max_targets > 0 and inside.branches[window] not in busy:
+            self.hit("limit", *side, "max_targets")
+
+        rivals = {
+            i: each
+            for i in allowed
+            for each in self.ledger.requests[i]
+            if (each.target, each.write) == (window, request.write)
+        }
+        crowds = {
+            "two managers": len(rivals) > 1,
+            "every manager": len(rivals) == len(allowed) > 2,
+            "unequal QoS": len({each.burst["qos"] for each in rivals.values()}) > 1,
+        }
+        for crowd in filter(crowds.get, crowds):
+            self.hit("contention", far.name, WAYS[request.write], crowd)
+
+    def on_wait(self, request: Request) -> None:
+        if len(self.passed_by(request)) >= self.ledger.inside.max_open > 0:
+            self.hit("limit", self.name, WAYS[request.write], "max_open")
+
+    def on_data(self, strobes: int) -> None:
+        self.hit("strobes", self.name, lanes_used(strobes, self.end.widths.lanes))
+
+    def on_answer(self, request: Request, response: int, last: bool) -> None:
+        if not last:
+            return
+        way, ends = WAYS[request.write], self.ledger.ports.subordinates
+        if request.target is None:
+            if request.responses == {SLVERR if self.end.protocol == "wishbone" else DECERR}:
+                window = self._window(request)
+                self.hit("refusal", self.name, "a hole" if window is None else ends[window].name, way)
+        elif self.ledger.answers[request.target, request.write] == request.answers_before:
+            self._hit_timeout(request, request.target)
+        else:
+            self._hit_served(request, request.target)
+
+    def _window(self, request: Request) -> int | None:
+        ends = enumerate(self.ledger.ports.subordinates)
+        return next((j for j, end in ends if 0 <= request.burst["addr"] - end.base < end.size), None)
+
+    def _hit_timeout(self, request: Request, target: int) -> None:
+        """The subordinate has said nothing, so the interconnect has answered for it."""
+        far = self.ledger.ports.subordinates[target]
+        stuck = [each for each in self.ledger.served[target] if each.write == request.write]
+        if far.timeout and stuck and request.responses == {SLVERR}:
+            how = "never answers" if stuck[0].accepted else "never takes"
+            self.hit("timeout", far.name, WAYS[request.write], how)
+
+    def _hit_served(self, request: Request, target: int) -> None:
+        far, burst, way = self.ledger.ports.subordinates[target], request.burst, WAYS[request.write]
+        for response in request.responses & _RESPONSES.keys():
+            self.hit("response", self.name, way, _RESPONSES[response])
+        if min(request.responses) < SLVERR <= max(request.responses):
+            self.hit("response", self.name, way, "in part")
+        if min(request.responses) >= SLVERR:
+            return
+        self.hit("route", self.name, far.name, way)
+        covered = spans(burst)
+        if any(span.start == far.base for span in covered):
+            self.hit("address", far.name, "first byte")
+        if any(span.stop == far.base + far.size for span in covered):
+            self.hit("address", far.name, "last byte")
+        if self.end.protocol != "axi4":
+            return
+
+        kind, size, widths = TYPES[burst["burst"]], burst["size"], self.end.widths
+        self.hit("length", self.name, way, kind, f"beats: {class_of(burst['len'] + 1, LENGTHS[kind])}")
+        self.hit("size", self.name, way, kind, f"bytes: {1 << size}")
+        if burst["len"]:
+            self.hit("conversion", far.name, way, kind, "full" if size == widths.size else "narrow")
+            self.hit("conversion", far.name, way, "modifiable" if burst["cache"] & 2 else "not modifiable")
+        if burst["addr"] % (1 << size):
+            self.hit("address", self.name, way, "unaligned")
+        if burst["len"] and burst["burst"] == INCR and covered[-1].stop % PAGE == 0:
+            self.hit("address", self.name, way, "ends a page")
+        if widths.id and burst["id"] in (0, (1 << widths.id) - 1):
+            self.hit("ids", self.name, way, "highest" if burst["id"] else "lowest")
+        if any(each.target not in (target, None) for each in self.passed_by(request)):
+            self.hit("ids", self.name, way, "overtakes")
+
+
+class SubordinateMonitor(_PortMonitor):
+    driven = ("AW", "W", "AR", "request")
+
+    def __init__(self, ledger: Ledger, index: int, read: Read) -> None:
+        end, self._index = ledger.ports.subordinates[index], index
+        super().__init__(ledger, end, end.name, ledger.served[index], read)
+
+    def on_answer(self, request: Request, response: int, last: bool) -> None:
+        way = WAYS[request.write]
+        self.ledger.answers[self._index, request.write] += 1
+        if response in _RESPONSES:
+            self.hit("response", self.name, way, _RESPONSES[response])
+        if last and self.passed_by(request):
+            self.hit("disorder", self.name, way, "out of order")
+        if not request.write and any(each.responses for each in self.requests if each is not request):
+            self.hit("disorder", self.name, way, "interleaved")

@@ -1,0 +1,324 @@
+"""The test plan of any design with AXI4 ports, and of its AXI4-Lite and Wishbone ones."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+from ...rtl.axi.ports import Endpoint, PortMap, SubordinateEndpoint
+from ..coverage.plan import Bins, Monitor, Plan, Read, lane_classes, point
+from .monitors import (
+    LENGTHS,
+    LONG_WAIT,
+    ORDERS,
+    TYPES,
+    WAYS,
+    Inside,
+    Ledger,
+    ManagerMonitor,
+    SubordinateMonitor,
+)
+
+
+class Route(NamedTuple):
+    manager: int
+    target: int
+    write: bool
+    near: Endpoint
+    far: SubordinateEndpoint
+
+    @property
+    def from_side(self) -> tuple[str, str]:
+        return self.near.prefix, WAYS[self.write]
+
+    @property
+    def to_side(self) -> tuple[str, str]:
+        return self.far.name, WAYS[self.write]
+
+
+class AxiPlan(Plan):
+    """Managers go by their ports' prefixes, and subordinates by their names."""
+
+    corners = f"{__package__}.corners"
+
+    @cached_property
+    def ports(self) -> PortMap:
+        return self.design.port_map()
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        return [
+            Route(i, j, write, near, far)
+            for i, near in enumerate(self.ports.managers)
+            for j, far in enumerate(self.ports.subordinates)
+            for write in (False, True)
+            if i in (far.writers if write else far.readers)
+        ]
+
+    @cached_property
+    def burst_routes(self) -> list[Route]:
+        return [route for route in self.routes if route.near.protocol == "axi4"]
+
+    @cached_property
+    def piped_routes(self) -> list[Route]:
+        """Those of managers whose adapters do not take transactions singly."""
+        data, tag = self.design.data_width, self.inside.id_width
+        return [
+            each for each in self.burst_routes if each.near.widths.data <= data and each.near.widths.id == tag
+        ]
+
+    @cached_property
+    def deep_routes(self) -> list[Route]:
+        """Those of them on which the subordinate's do not either."""
+        routes = (
+            route for route in self.piped_routes if route.far.protocol == "axi4" and self.inside.max_open
+        )
+        return [route for route in routes if route.far.narrowest >= self.design.data_width]
+
+    @cached_property
+    def plain_routes(self) -> list[Route]:
+        """Those of them whose subordinates have no adapter, and so see every ID as it is."""
+        return [route for route in self.piped_routes if route.target in self.options.get("unlimited", ())]
+
+    @cached_property
+    def exclusive_routes(self) -> list[Route]:
+        both = (route for route in self.burst_routes if route.write and route.manager in route.far.readers)
+        return [
+            each for each in both if self.has_pin(each.near, "awlock") and self.has_pin(each.far, "awlock")
+        ]
+
+    @cached_property
+    def forks(self) -> dict[tuple[str, str], list[Route]]:
+        """For each manager and direction, a route down each branch, if there are several."""
+        branches = self.inside.branches
+        firsts = {
+            side: list({branches[route.target]: route for route in routes}.values())
+            for side, routes in by_manager(self.piped_routes).items()
+        }
+        return {side: routes for side, routes in firsts.items() if len(routes) > 1}
+
+    @cached_property
+    def has_holes(self) -> bool:
+        return sum(end.size for end in self.ports.subordinates) < 1 << self.ports.managers[0].widths.addr
+
+    @cached_property
+    def inside(self) -> Inside:
+        design, tuning = self.design, self.design.tuning
+        branches = [
+            next(n for n, window in enumerate(design.subordinates) if window.base <= end.base < window.end)
+            for end in self.ports.subordinates
+        ]
+        if design.external:
+            return Inside(design.id_width, branches)
+        apart = min(tuning.max_open, tuning.id_buckets, 1 << design.id_width)
+        has_slots = tuning.max_targets <= apart and tuning.max_targets < tuning.max_open
+        return Inside(
+            design.id_width,
+            branches,
+            max_open=tuning.max_open,
+            max_targets=tuning.max_targets if has_slots else 0,
+            overtakes=min(apart, tuning.max_targets) > 1,
+            queued_data=tuning.queue_depth + 4,
+            queued_responses=tuning.queue_depth + 4,
+        )
+
+    def has_pin(self, end: Endpoint, name: str) -> bool:
+        """Someone else's Verilog may lack an optional one."""
+        return f"{end.prefix}_{name}" in self._pin_names
+
+    @cached_property
+    def _pin_names(self) -> set[str]:
+        return {pin.verilog_name for pin in self.verilog.pins}
+
+    @point
+    def route(self) -> Bins:
+        """Each manager reads and writes each subordinate that it may."""
+        return ((route.near.prefix, *route.to_side) for route in self.routes)
+
+    @point
+    def refusal(self) -> Bins:
+        """Each manager is refused a read and a write of a hole, and of each window that is barred to it."""
+        names = [end.name for end in self.ports.subordinates] + ["a hole"] * self.has_holes
+        allowed = set(self.route())
+        every = product((end.prefix for end in self.ports.managers), names, WAYS)
+        return (each for each in every if each not in allowed)
+
+    @point
+    def length(self) -> Bins:
+        """Each AXI4 manager reads and writes FIXED bursts of 1, 2 to 15 and 16 beats; INCR of 1, 2 to 16, 17
+        to 255 and 256; and WRAP of 2, 4, 8 and 16."""
+        sides = by_manager(self.burst_routes)
+        return ((*side, kind, f"beats: {name}") for side in sides for kind in TYPES for name in LENGTHS[kind])
+
+    @point
+    def size(self) -> Bins:
+        """Each AXI4 manager reads and writes each type of burst at each size that its bus can carry."""
+        for side, (route, *_) in by_manager(self.burst_routes).items():
+            for kind, size in product(TYPES, range(route.near.widths.size + 1)):
+                yield *side, kind, f"bytes: {1 << size}"
+
+    @point
+    def conversion(self) -> Bins:
+        """Each subordinate, through its adapters, serves each type of burst with narrow and full beats, and
+        bursts that may be modified and that may not."""
+        for side, routes in by_subordinate(self.burst_routes).items():
+            widths = ["full", *["narrow"] * any(route.near.widths.size for route in routes)]
+            yield from ((*side, kind, width) for kind, width in product(TYPES, widths))
+            if any(self.has_pin(route.near, "awcache") for route in routes):
+                yield from ((*side, "modifiable"), (*side, "not modifiable"))
+
+    @point
+    def address(self) -> Bins:
+        """Each AXI4 manager starts a burst unaligned, and ends one on a 4 KiB boundary. The first and last
+        bytes of each window are used."""
+        for side, (route, *_) in by_manager(self.burst_routes).items():
+            yield from (
+                (*side, name) for name in ["ends a page", *["unaligned"] * bool(route.near.widths.size)]
+            )
+        yield from product((end.name for end in self.ports.subordinates), ["first byte", "last byte"])
+
+    @point
+    def strobes(self) -> Bins:
+        """Each manager writes beats with no byte, one, some and all."""
+        writers = {route.near.prefix: route.near.widths.lanes for route in self.routes if route.write}
+        return ((name, used) for name, lanes in writers.items() for used in lane_classes(lanes))
+
+    @point
+    def response(self) -> Bins:
+        """Each subordinate gives OKAY, SLVERR and DECERR to reads and to writes, as far as its protocol
+        can, and each manager gets them from one. An AXI4 manager gets a read that fails in part."""
+        found: list[tuple[str, ...]] = []
+        for route in self.routes:
+            for side, ends in ((route.to_side, [route.far]), (route.from_side, [route.near, route.far])):
+                can_tell = all(end.protocol != "wishbone" for end in ends)
+                found += [(*side, name) for name in ["OKAY", "SLVERR", *["DECERR"] * can_tell]]
+        found += [(*route.from_side, "in part") for route in self.burst_routes if not route.write]
+        return dict.fromkeys(found)
+
+    @point
+    def exclusive(self) -> Bins:
+        """Each AXI4 port sees an exclusive read, an exclusive write that succeeds, and one that fails."""
+        names = dict.fromkeys(
+            name for each in self.exclusive_routes for name in (each.near.prefix, each.far.name)
+        )
+        return product(names, ["read", "write succeeds", "write fails"])
+
+    @point
+    def back_pressure(self) -> Bins:
+        """Each channel that the interconnect drives is held back for a cycle, and for eight."""
+        found = []
+        for route in self.routes:
+            found += [(route.near.prefix, "B" if route.write else "R")] * (route.near.protocol != "wishbone")
+            found += [(route.far.name, channel) for channel in _requests(route.far, route.write)]
+        return ((*each, wait) for each in dict.fromkeys(found) for wait in ("1 cycle", f"{LONG_WAIT} cycles"))
+
+    @point
+    def full(self) -> Bins:
+        """The interconnect holds back each request channel of each manager; and the responses of each
+        subordinate with no adapter, if more can be owed than it can queue."""
+        found = [
+            (each.near.prefix, name) for each in self.routes for name in _requests(each.near, each.write)
+        ]
+        for route in (route for route in self.piped_routes if route.far.protocol != "wishbone"):
+            if 0 < self.inside.queued_responses < self.inside.max_open * (1 if route.write else 256):
+                found.append((route.far.name, "B" if route.write else "R"))
+        return dict.fromkeys(found)
+
+    @point
+    def write_order(self) -> Bins:
+        """Each manager offers, and each subordinate takes, a write's address before its data, with it, and
+        after it."""
+        ends = [(each.near.prefix, each.near) for each in self.routes if each.write]
+        ends += [(each.far.name, each.far) for each in self.routes if each.write]
+        return product(dict.fromkeys(name for name, end in ends if end.protocol != "wishbone"), ORDERS)
+
+    @point
+    def contention(self) -> Bins:
+        """Each subordinate is wanted, in each direction, by two managers at once, by all that may, and by
+        two of unequal QoS. Each manager has a read and a write under way together."""
+        for side, routes in by_subordinate(self.routes).items():
+            with_qos = any(self.has_pin(route.near, "awqos") for route in routes)
+            crowds = ["two managers", *["every manager"] * (len(routes) > 2), *["unequal QoS"] * with_qos]
+            yield from ((*side, crowd) for crowd in crowds if len(routes) > 1)
+        sides = by_manager(self.routes)
+        yield from ((name, "both ways") for name, way in sides if way == "read" and (name, "write") in sides)
+
+    @point
+    def ids(self) -> Bins:
+        """Each AXI4 manager uses its lowest and highest ID, and repeats an open ID to the same subordinate
+        and to another. Where the design allows it, a later ID is answered first."""
+        for side, routes in by_manager(self.burst_routes).items():
+            names = ["lowest", "highest"] * bool(routes[0].near.widths.id) + ["again, same subordinate"]
+            names += ["again, another subordinate"] * (len(routes) > 1)
+            names += ["overtakes"] * (self.inside.overtakes and side in self.forks)
+            yield from ((*side, name) for name in names)
+
+    @point
+    def disorder(self) -> Bins:
+        """Each subordinate with no adapter answers reads and writes out of order, and interleaves reads."""
+        able = (route for route in self.plain_routes if route.near.widths.id and self.inside.max_open > 1)
+        for name, way in by_subordinate(able):
+            yield from ((name, way, how) for how in ["out of order", *["interleaved"] * (way == "read")])
+
+    @point
+    def limit(self) -> Bins:
+        """Each manager that no adapter throttles asks for more with `max_open` open, and for one more
+        subordinate with transactions open at `max_targets`."""
+        yield from ((*side, "max_open") for side in by_manager(self.deep_routes))
+        for side, routes in self.forks.items():
+            if 0 < self.inside.max_targets < len(routes):
+                yield *side, "max_targets"
+
+    @point
+    def timeout(self) -> Bins:
+        """Each subordinate behind a `timeout` is answered for, in each direction, when it never takes and
+        when it never answers."""
+        sides = by_subordinate(route for route in self.routes if route.far.timeout)
+        return ((*side, how) for side in sides for how in ("never takes", "never answers"))
+
+    @point
+    def reset(self) -> Bins:
+        """A reset comes with a read and a write open at each port, and in the middle of a read burst and of
+        a write burst. With several clocks, each is reset alone."""
+        for name, way in (*by_manager(self.routes), *by_subordinate(self.routes)):
+            yield (f"{name}, {way} open",)
+        yield from dict.fromkeys((f"within a {WAYS[route.write]} burst",) for route in self.burst_routes)
+        yield from ((f"{clock.name} alone",) for clock in self.verilog.clocks if len(self.verilog.clocks) > 1)
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return Ledger(self.ports, self.inside, self.hit)
+
+    def monitors(self, clock: str, read: Read) -> Iterable[Monitor]:
+        # Subordinates come first, because an answer may reach its manager in the same cycle.
+        for j, far in enumerate(self.ports.subordinates):
+            if far.clock.name == clock:
+                yield SubordinateMonitor(self._ledger, j, read).run()
+        for i, near in enumerate(self.ports.managers):
+            if near.clock.name == clock:
+                yield ManagerMonitor(self._ledger, i, read).run()
+
+    def on_reset(self, clock: str, alone: bool, under_way: Iterable[str]) -> None:
+        is_busy = any(self._ledger.requests)
+        alone_bins = [f"{clock} alone"] * (alone and is_busy and len(self.verilog.clocks) > 1)
+        super().on_reset(clock, alone, [*under_way, *alone_bins])
+
+
+def by_manager(routes: Iterable[Route]) -> dict[tuple[str, str], list[Route]]:
+    """The routes of each manager in each direction."""
+    return _grouped((route.from_side, route) for route in routes)
+
+
+def by_subordinate(routes: Iterable[Route]) -> dict[tuple[str, str], list[Route]]:
+    return _grouped((route.to_side, route) for route in routes)
+
+
+def _grouped(pairs: Iterable[tuple[tuple[str, str], Route]]) -> dict[tuple[str, str], list[Route]]:
+    groups: dict[tuple[str, str], list[Route]] = {}
+    for side, route in pairs:
+        groups.setdefault(side, []).append(route)
+    return groups
+
+
+def _requests(end: Endpoint, write: bool) -> Sequence[str]:
+    return ["request"] if end.protocol == "wishbone" else ["AW", "W"] if write else ["AR"]

@@ -1,0 +1,141 @@
+"""Directed tests that take every port of the shared bus through each corner of the plan."""
+
+import random
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import cocotb
+
+from .. import job
+from .agents import Transfer
+from .rig import Rig
+
+PLAN: Any = job.plan()
+DESIGN = PLAN.design
+MANAGERS, SUBORDINATES = range(DESIGN.managers), range(len(DESIGN.subordinates))
+_LONGEST_WAIT = 5000
+"""Cycles that a test spends on one timeout, or on one turn."""
+
+
+async def _start(dut: Any) -> Rig:
+    await job.start(dut)
+    return Rig(dut, random.Random(cocotb.RANDOM_SEED))
+
+
+def _send(rig: Rig, manager: int, target: int, *, lock: bool = False, **fields: int) -> Transfer:
+    transfer = rig.transfer(rig.address_in(target), lock=lock)
+    transfer.request = transfer.request._replace(**fields)
+    rig.managers[manager].waiting.append(transfer)
+    return transfer
+
+
+def _spread() -> Iterator[tuple[int, int]]:
+    """As few routes as use every port."""
+    return ((n % len(MANAGERS), n % len(SUBORDINATES)) for n in max(MANAGERS, SUBORDINATES, key=len))
+
+
+@cocotb.test
+async def every_route_edge_and_select(dut: Any) -> None:
+    rig = await _start(dut)
+    for manager, we, target in product(MANAGERS, (0, 1), SUBORDINATES):
+        _send(rig, manager, target, we=we)
+    holes = [address for address in PLAN.edges.values() if PLAN.target(address) is None]
+    for manager, we, address in product(MANAGERS, (0, 1), holes[:1]):
+        _send(rig, manager, 0, we=we, adr=address)
+    for number, address in enumerate(PLAN.edges.values()):
+        _send(rig, number % len(MANAGERS), 0, adr=address)
+    for manager, sel in product(MANAGERS, (0, 1, 3, -1)):
+        _send(rig, manager, 0, sel=sel % (1 << DESIGN.data_width // 8))
+    await rig.drain()
+
+
+@cocotb.test
+async def every_reply_at_every_pace(dut: Any) -> None:
+    rig = await _start(dut)
+    for style, errors in product(("instant", "classic", "pipelined"), (0, 1)):
+        for subordinate in rig.subordinates:
+            subordinate.style, subordinate.errors = style, errors
+        for route in _spread():
+            _send(rig, *route)
+        await rig.drain()
+    for subordinate in rig.subordinates:
+        subordinate.fastest = subordinate.slowest = 2
+    for route in _spread():
+        _send(rig, *route)
+    await rig.drain()
+
+
+@cocotb.test
+async def every_manager_reaches_the_limit(dut: Any) -> None:
+    """Replies take just longer than ``max_open`` transfers do."""
+    rig = await _start(dut)
+    rig.subordinates[0].fastest = rig.subordinates[0].slowest = DESIGN.max_open + 1
+    for manager in MANAGERS:
+        for _ in range(DESIGN.max_open + 1):
+            _send(rig, manager, 0)
+        _send(rig, manager, SUBORDINATES[-1])
+        await rig.drain()
+
+
+@cocotb.test
+async def every_manager_waits_locks_and_aborts(dut: Any) -> None:
+    rig = await _start(dut)
+    rig.subordinates[0].may_be_dropped = True
+    for number, manager in enumerate(rig.managers):
+        _send(rig, number, 0, lock=True)
+        last = _send(rig, number, 0, lock=True)
+        last.ready_at, last.ends_cycle = rig.cycle + 6, True
+        await rig.run(2)
+        if len(MANAGERS) > 1:
+            _send(rig, number - 1, 0)
+        await rig.drain()
+        await rig.run(1)
+
+        _send(rig, number, 0)
+        await rig.run(1)
+        manager.abort = 1
+        await rig.run(1)
+        manager.abort = 0
+        await rig.run(4)
+        await rig.drain()
+
+
+@cocotb.skipif(len(MANAGERS) == 1 or DESIGN.max_burst > _LONGEST_WAIT, reason="no turn ends in time")
+@cocotb.test
+async def a_turn_runs_out(dut: Any) -> None:
+    """The last manager has the bus when the first asks, so that even a fixed priority takes it away."""
+    rig = await _start(dut)
+    for _ in range(max(DESIGN.weights, default=1) * DESIGN.max_burst + 3):
+        _send(rig, MANAGERS[-1], 0)
+    await rig.run(1)
+    _send(rig, 0, 0)
+    await rig.drain()
+
+
+@cocotb.skipif(not 0 < (DESIGN.timeout or 0) <= _LONGEST_WAIT, reason="no timeout to wait for")
+@cocotb.test
+async def every_subordinate_hangs(dut: Any) -> None:
+    rig = await _start(dut)
+    for target, style in product(SUBORDINATES, ("deaf", "mute", "pipelined")):
+        rig.subordinates[target].style, rig.subordinates[target].may_be_dropped = style, True
+        _send(rig, target % len(MANAGERS), target)
+        await rig.drain()
+        await rig.run(2)
+
+
+@cocotb.test
+async def reset_with_a_lock_held(dut: Any) -> None:
+    before = await _start(dut)
+    for _ in range(2):
+        _send(before, 0, 0, lock=True)
+    await before.run(1)
+    before.subordinates[0].style = "deaf"
+    await before.run(1)
+    for pin in ("cyc", "stb"):
+        before.managers[0].pins.set(pin, 0)
+    await job.reset(dut, cycles=1)
+    after = Rig(dut, before.rng)
+    for route in _spread():
+        _send(after, *route)
+    await after.drain()

@@ -1,0 +1,197 @@
+"""The test plan of the shared bus."""
+
+from collections import deque
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import product
+
+from ..coverage.plan import Bins, Monitor, Plan, Read, class_of, classes, lane_classes, lanes_used, point
+
+_WAYS = ("read", "write")
+
+
+class BusPlan(Plan):
+    corners = f"{__package__}.corners"
+
+    @cached_property
+    def managers(self) -> list[str]:
+        return [f"s{i:02}_wb" for i in range(self.design.managers)]
+
+    @cached_property
+    def subordinates(self) -> list[str]:
+        return [window.name for window in self.design.subordinates]
+
+    @cached_property
+    def edges(self) -> dict[tuple[str, str], int]:
+        """The words at the ends of each window, and the unmapped ones beside it."""
+        word, found = self.design.data_width // 8, {}
+        for window in self.design.subordinates:
+            found |= {(window.name, "first word"): window.base, (window.name, "last word"): window.end - word}
+            for name, address in (("just below", window.base - word), ("just above", window.end)):
+                if 0 <= address < 1 << self.design.addr_width and self.target(address) is None:
+                    found[window.name, name] = address
+        return found
+
+    @cached_property
+    def has_holes(self) -> bool:
+        return sum(window.size for window in self.design.subordinates) < 1 << self.design.addr_width
+
+    @cached_property
+    def latencies(self) -> dict[str, range]:
+        return classes((0, 0), (1, 1), (2, None))
+
+    def target(self, address: int) -> str | None:
+        return next((each.name for each in self.design.subordinates if each.base <= address < each.end), None)
+
+    @point
+    def route(self) -> Bins:
+        """Each manager reads and writes each subordinate."""
+        return product(self.managers, self.subordinates, _WAYS)
+
+    @point
+    def unmapped(self) -> Bins:
+        """If the map has a hole, each manager reads and writes it, and gets `err`."""
+        return product(self.managers * self.has_holes, _WAYS)
+
+    @point
+    def edge(self) -> Bins:
+        """The first and last words of each window are used, and the unmapped words beside it."""
+        return self.edges
+
+    @point
+    def select(self) -> Bins:
+        """Each manager selects no byte, one, some and all."""
+        return product(self.managers, lane_classes(self.design.data_width // 8))
+
+    @point
+    def reply(self) -> Bins:
+        """Each subordinate gives `ack` and `err`, and each manager gets both from a subordinate."""
+        return product([*self.managers, *self.subordinates], ["ack", "err"])
+
+    @point
+    def latency(self) -> Bins:
+        """Each subordinate replies in the cycle of the request, in the next, and later."""
+        return product(self.subordinates, (f"cycles: {name}" for name in self.latencies))
+
+    @point
+    def stall(self) -> Bins:
+        """Each manager is stalled, and each subordinate stalls."""
+        return product([*self.managers, *self.subordinates])
+
+    @point
+    def contention(self) -> Bins:
+        """Each manager waits while another is served; all ask at once; a turn of `max_burst` runs out."""
+        if len(self.managers) == 1:
+            return []
+        return [*product(self.managers, ["waits"]), ("all ask",), ("turn runs out",)]
+
+    @point
+    def pipeline(self) -> Bins:
+        """Each manager has `max_open` replies owed and waits; and, with one owed, turns to another
+        subordinate."""
+        turns = ["turns to another"] * (len(self.subordinates) > 1)
+        return product(self.managers, ["at the limit", *turns])
+
+    @point
+    def lock(self) -> Bins:
+        """Each manager keeps a lock across a gap, while any other waits."""
+        return product(self.managers)
+
+    @point
+    def abort(self) -> Bins:
+        """Each manager drops `cyc` with a reply owed."""
+        return product(self.managers)
+
+    @point
+    def timeout(self) -> Bins:
+        """With `timeout`, each subordinate is answered for when it never takes, and when it never replies."""
+        return product(self.subordinates * bool(self.design.timeout), ["never takes", "never replies"])
+
+    @point
+    def reset(self) -> Bins:
+        """A reset comes with a request waiting, with a reply owed, and with a lock held."""
+        return product(["request waiting", "reply owed", "lock held"])
+
+    def monitors(self, clock: str, read: Read) -> Iterable[Monitor]:
+        subordinates = [self._watch_subordinate(read, j, name) for j, name in enumerate(self.subordinates)]
+        return [self._watch_managers(read), *subordinates]
+
+    def _watch_managers(self, read: Read) -> Monitor:
+        owed: dict[str, deque[tuple[str | None, str]]] = {port: deque() for port in self.managers}
+        owner, turn, locker = None, 0, None
+        while True:
+            cycling = [port for port in self.managers if read(f"{port}_cyc")]
+            asking = [port for port in cycling if read(f"{port}_stb")]
+            stalled = [port for port in asking if read(f"{port}_stall")]
+            sender = next((port for port in asking if port not in stalled), None)
+            for port, transfers in owed.items():
+                if transfers and port not in cycling:
+                    self.hit("abort", port)
+                    transfers.clear()
+                if port in stalled:
+                    self.hit("stall", port)
+                    if sender:
+                        self.hit("contention", port, "waits")
+                    if len(transfers) == self.design.max_open:
+                        self.hit("pipeline", port, "at the limit")
+                self._sample_manager(read, port, transfers, port in asking, port == sender)
+
+            if len(asking) == len(self.managers) > 1:
+                self.hit("contention", "all ask")
+            if sender and sender != owner and owner in asking and turn >= self.design.max_burst:
+                self.hit("contention", "turn runs out")
+            if sender:
+                owner, turn = sender, turn + 1 if sender == owner else 1
+            locker = next(
+                (port for port in (sender, locker) if port in cycling and read(f"{port}_lock")), None
+            )
+            if locker and locker not in asking and (stalled or len(self.managers) == 1):
+                self.hit("lock", locker)
+            states = {"request waiting": stalled, "reply owed": any(owed.values()), "lock held": locker}
+            yield [name for name, holds in states.items() if holds]
+
+    def _sample_manager(
+        self, read: Read, port: str, owed: deque[tuple[str | None, str]], asks: bool, sends: bool
+    ) -> None:
+        address = read(f"{port}_adr") & -(self.design.data_width // 8) if asks else 0
+        target = self.target(address)
+        if asks and owed and target and owed[-1][0] not in (None, target):
+            self.hit("pipeline", port, "turns to another")
+        if sends:
+            owed.append((target, _WAYS[read(f"{port}_we")]))
+            self.hit("select", port, lanes_used(read(f"{port}_sel"), self.design.data_width // 8))
+            for edge in (edge for edge, word in self.edges.items() if word == address):
+                self.hit("edge", *edge)
+        if owed and (reply := _reply(read, port)):
+            target, way = owed.popleft()
+            if target:
+                self.hit("reply", port, reply)
+            if target and reply == "ack":
+                self.hit("route", port, target, way)
+            elif not target and reply == "err":
+                self.hit("unmapped", port, way)
+
+    def _watch_subordinate(self, read: Read, number: int, name: str) -> Monitor:
+        port, taken_at, cycle, silent = f"m{number:02}_wb", deque[int](), 0, 0
+        while True:
+            cyc = read(f"{port}_cyc")
+            asked = cyc and read(f"{port}_stb")
+            stalls = asked and read(f"{port}_stall")
+            if stalls:
+                self.hit("stall", name)
+            elif asked:
+                taken_at.append(cycle)
+            if reply := taken_at and _reply(read, port):
+                self.hit("reply", name, reply)
+                self.hit("latency", name, f"cycles: {class_of(cycle - taken_at.popleft(), self.latencies)}")
+            if not cyc:
+                taken_at.clear()
+            silent = silent + 1 if (stalls or taken_at) and not reply and stalls == asked else 0
+            if silent == self.design.timeout:
+                self.hit("timeout", name, "never replies" if taken_at else "never takes")
+            cycle += 1
+            yield ()
+
+
+def _reply(read: Read, port: str) -> str | None:
+    return next((name for name in ("ack", "err") if read(f"{port}_{name}")), None)

@@ -1,0 +1,86 @@
+"""The coverage of one design, added up over its tests, benches, simulators and seeds."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Lock
+from typing import NamedTuple
+
+from ...base.errors import ToolError
+from .plan import Plan
+
+HITS_FILE = "hits.jsonl"
+CODE_FILE = "coverage.dat"
+"""Verilator's own name, and its own format, which ``verilator_coverage`` reads."""
+
+_KINDS = {"v_line": "line", "v_branch": "line", "v_toggle": "toggle"}
+_RECORD = re.compile(r"^C '(.*)' (\d+)$", re.MULTILINE)
+
+
+class Listing(NamedTuple):
+    """A file of Verilog."""
+
+    name: str
+    text: str
+
+
+class CodePoint(NamedTuple):
+    """A block, an arm of a branch, or an edge of one bit. The instances of a module share it."""
+
+    kind: str
+    """``line`` or ``toggle``."""
+    file: Listing
+    line: int
+    column: int
+    what: str
+    """Verilator's words, such as ``else`` or ``count[3]:0->1``."""
+
+
+@dataclass
+class Tally:
+    """Threads may add to it at once."""
+
+    goals: dict[str, str] = field(default_factory=dict)
+    bins: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The hits of each planned bin, by its point and its name."""
+    unplanned: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """What the monitors saw that has no bin in this design."""
+    code: Counter[CodePoint] = field(default_factory=Counter)
+    _lock: Lock = field(default_factory=Lock)
+
+    def add_hits(self, plan: Plan, folder: Path, spoiled_ns: Sequence[tuple[float, float]]) -> None:
+        """Those left in ``folder``, but for the spans of time in which a test failed."""
+        path = folder / HITS_FILE
+        tests = map(json.loads, path.read_text().splitlines() if path.exists() else ())
+        with self._lock:
+            self.goals |= plan.goals()
+            self.bins.update(dict.fromkeys(plan.bins(), 0))
+            for test in tests:
+                if not any(start <= test["started_ns"] <= stop for start, stop in spoiled_ns):
+                    for point, name, count in test["hits"]:
+                        (self.bins if (point, name) in self.bins else self.unplanned)[point, name] += count
+
+    def add_code(self, simulated: Sequence[Path], own: Sequence[Path], folder: Path) -> None:
+        """Verilator's counts in the ``simulated`` files, less any fixture after the design's ``own``."""
+        if not (folder / CODE_FILE).exists():
+            raise ToolError(f"Verilator left no {CODE_FILE} in {folder}; see the log there")
+        texts = {file.name: file.read_text(errors="replace") for file in simulated}
+        for file in own:
+            if texts.get(file.name, "").startswith(text := file.read_text(errors="replace")):
+                texts[file.name] = text
+        listings = {name: Listing(name, text) for name, text in texts.items()}
+        lengths = {name: text.count("\n") + 1 for name, text in texts.items()}
+        with self._lock:
+            for keys, count in _records((folder / CODE_FILE).read_text(errors="replace")):
+                # The build is cached by the files' contents, so it may have read them in another folder.
+                file, kind = listings.get(Path(keys["f"]).name), _KINDS.get(keys["page"].partition("/")[0])
+                if file and kind and int(keys["l"]) <= lengths[file.name]:
+                    self.code[CodePoint(kind, file, int(keys["l"]), int(keys["n"]), keys["o"])] += count
+
+
+def _records(text: str) -> Iterator[tuple[dict[str, str], int]]:
+    for keys, count in _RECORD.findall(text):
+        yield dict(pair.split("\x02", 1) for pair in keys.split("\x01")[1:]), int(count)

@@ -1,0 +1,119 @@
+"""Directed tests that take a link, in both directions, through each corner of the plan."""
+
+import random
+from typing import Any
+
+import cocotb
+from cocotb.triggers import gather
+
+from ...rtl.link.tokens import SEQUENCE_BITS
+from .. import job
+from ..stream.corners import (
+    PLAN,
+    each_way,
+    every_beat_waits,
+    every_ending,
+    every_length_at_every_port,
+    every_queue_fills,
+    fill,
+    on_each_way,
+    packets,
+    reset_with_every_port_stuck,
+)
+from ..stream.endpoints import Endpoints
+from .plan import COUNTERS_EVERY
+from .replay import bring_up
+
+__all__ = [
+    "every_beat_waits",
+    "every_ending",
+    "every_length_at_every_port",
+    "every_queue_fills",
+    "reset_with_every_port_stuck",
+]
+
+_DESIGN = PLAN.design
+_ROUTE = [(0, 0)]
+_PATIENCE = job.current().options["patience"]
+
+
+def _count(dut: Any, name: str) -> int:
+    return sum(int(dut[f"{end}_{name}"].value) for end in ("near", "far"))
+
+
+async def _up(dut: Any) -> list[Endpoints]:
+    await job.start(dut)
+    await bring_up(dut)
+    return each_way(dut)
+
+
+@on_each_way
+async def every_size_of_frame(way: Endpoints) -> None:
+    for sizes in PLAN.sizes.values():
+        for size in {sizes.start, min(sizes[-1], 2 * _DESIGN.max_payload + 1)}:
+            beats, kept = divmod(size - 1, _DESIGN.beat_bytes)
+            way.send(packets(_ROUTE, [beats + 1]), kept=kept + 1)
+    await way.drain()
+
+
+@cocotb.test
+async def both_ends_run_out_of_credits(dut: Any) -> None:
+    async def starve(way: Endpoints) -> None:
+        await fill(way, _ROUTE, 1, quiet=_DESIGN.timeout_cycles)
+        way.stall = lambda dest: False
+        await way.drain()
+
+    await gather(*map(starve, await _up(dut)))
+    assert dut.near_credit_stalls.value and dut.far_credit_stalls.value, "an end never lacked credits"
+
+
+@cocotb.test
+async def sequence_numbers_wrap(dut: Any) -> None:
+    way, _ = await _up(dut)
+    for _ in range((1 << SEQUENCE_BITS) // 64 + 1):
+        way.send(packets(_ROUTE, [1] * 64))
+    await way.drain()
+    assert not _count(dut, "sequence_errors") and not _count(dut, "duplicates"), "a number was misread"
+
+
+@cocotb.test
+async def every_kind_of_damage(dut: Any) -> None:
+    """Bursts of noise on both wires, until each has been counted. Every frame still arrives."""
+    (way, _), rng = await _up(dut), random.Random(cocotb.RANDOM_SEED)
+    wanted = [*PLAN.counted["damage"], "naks", "replay_timeouts"]
+    for _ in range(400):
+        if not (wanted := [name for name in wanted if not _count(dut, name)]):
+            break
+        # Only the loss of a last packet is left to the timer.
+        is_alone = wanted == ["replay_timeouts"]
+        way.send(packets(_ROUTE, [1] if is_alone else [rng.randint(1, 3) for _ in range(6)]))
+        wire = dut.flip_out if is_alone or rng.random() < 0.6 else dut.flip_back
+        await way.run(rng.randint(1, _DESIGN.cycles_for(20 if is_alone else 40)))
+        for _ in range(1 if is_alone else rng.choice([1, 1, 4])):
+            wire.value = rng.getrandbits(len(wire)) if rng.random() < 0.7 else 1 << rng.randrange(len(wire))
+            await way.run(1)
+        wire.value = 0
+        await way.drain()
+    await way.run(COUNTERS_EVERY)
+
+
+@cocotb.test
+async def a_packet_that_never_gets_through_retrains_the_link(dut: Any) -> None:
+    """Each copy of it is hit, a fixed time after it is sent. If one gets through, the next is hit later."""
+    (way, _), rng = await _up(dut), random.Random(cocotb.RANDOM_SEED)
+    width, delay, sent, due = len(dut.flip_out), 0, 0, range(0)
+    burst = _DESIGN.cycles_for(2) if _DESIGN.code == "flit" else 1  # more than the FEC can mend
+    while not _count(dut, "retrains"):
+        assert way.cycle < 8 * _PATIENCE, "replays did not help, and the link never retrained"
+        if len(way.trips) == delay:
+            delay += 1
+            way.send(packets(_ROUTE, [_DESIGN.rows]))
+        if sent != (sent := int(dut.near_packets_sent.value)):
+            first = way.cycle + _DESIGN.cycles_for(delay % 24)
+            due = range(first, first + burst)
+        noise = rng.getrandbits(width) if burst > 1 else 1 << rng.randrange(width)
+        dut.flip_out.value = noise if way.cycle in due else 0
+        await way.run(1)
+    dut.flip_out.value = 0
+    await way.drain()
+    await way.run(COUNTERS_EVERY)
