@@ -1,6 +1,8 @@
 """The pins of one port, as a cocotb bench reads and drives them."""
 
+import random
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from ..eda.verilog import ExportedPort
@@ -28,3 +30,8 @@ class Pins:
     def set(self, pin: str, value: int) -> None:
         if pin in self._handles and self._driven.get(pin) != value:
             self._handles[pin].value = self._driven[pin] = value
+
+    def scramble(self, pins: Iterable[str], rng: random.Random) -> None:
+        """Now and then, put noise on pins that mean nothing in this cycle."""
+        for pin in pins if rng.random() < 0.2 else ():
+            self.set(pin, rng.getrandbits(self.widths[pin]))

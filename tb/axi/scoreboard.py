@@ -25,11 +25,11 @@ def content(address: int, signature: int) -> int:
 
 
 class Store:
-    """The bytes behind one subordinate. With ``faulty``, a byte now and then answers with an error."""
+    """The bytes behind one subordinate. With ``faulty``, a byte now and then answers with ``fault``."""
 
     def __init__(self, window: range, name: str) -> None:
         self.window, self.name = window, name
-        self.faulty = False
+        self.faulty, self.fault = False, SLVERR
         self.written: defaultdict[int, list[tuple[int, int, int]]] = defaultdict(list)
         self.bytes_read: list[int] = []
 
@@ -69,12 +69,12 @@ def check_refused(transaction: Transaction, *, can_tell: bool) -> str:
     return "" if transaction.responses <= fair else f"was answered with {transaction.responses}, not DECERR"
 
 
-def check_read(transaction: Transaction, store: Store, lanes: int, signature: int) -> str:
+def check_read(transaction: Transaction, store: Store, lanes: int, signature: int, fault: int) -> str:
     for number, (span, answer) in enumerate(zip(spans(transaction.burst), transaction.answers, strict=True)):
         block = span.start - span.start % WIDEST
-        if answer["resp"] == SLVERR and (
-            transaction.may_fail or store.has_fault(range(block, block + WIDEST))
-        ):
+        if answer["resp"] == SLVERR and transaction.may_fail:
+            continue
+        if answer["resp"] == fault and store.has_fault(range(block, block + WIDEST)):
             continue
         if answer["resp"] >= SLVERR or store.has_fault(span):
             return f"has the wrong response, {answer['resp']}, in beat {number}"
@@ -84,7 +84,9 @@ def check_read(transaction: Transaction, store: Store, lanes: int, signature: in
     return ""
 
 
-def check_write(transaction: Transaction, store: Store, lanes: int, signature: int, has_user: bool) -> str:
+def check_write(
+    transaction: Transaction, store: Store, lanes: int, signature: int, fault: int, has_user: bool
+) -> str:
     """Also takes the write's bytes out of the log."""
     (resp,) = transaction.responses
     if transaction.may_fail and resp == SLVERR:
@@ -98,5 +100,5 @@ def check_write(transaction: Transaction, store: Store, lanes: int, signature: i
             places[address] = log.index(entry, places[address])
             del log[places[address]]
             failed |= store.has_fault(range(address, address + 1))
-    right = resp == SLVERR if failed else resp < SLVERR
+    right = resp == fault if failed else resp < SLVERR
     return "" if right else f"has the wrong response, {resp}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .checker import Checker
 from .managers import Agent
-from .protocol import EXOKAY, OKAY, SIDEBAND, SLVERR, Beat, spans
+from .protocol import EXOKAY, OKAY, SIDEBAND, Beat, spans
 from .scoreboard import Store, signature_of
 
 
@@ -72,7 +72,7 @@ class AxiSubordinate(Subordinate):
             self._reserved[burst["id"]] = range(covered[0].start, covered[-1].stop)
         for number, span in enumerate(covered):
             data, failed = self.store.read(span, lanes, signature)
-            resp = SLVERR if failed else EXOKAY if burst["lock"] else OKAY
+            resp = self.store.fault if failed else EXOKAY if burst["lock"] else OKAY
             owed.beats.append(
                 {"id": owed.id, "data": data, "resp": resp, "last": number == burst["len"], "user": signature}
             )
@@ -88,7 +88,7 @@ class AxiSubordinate(Subordinate):
         if resp == EXOKAY or not burst["lock"]:
             for span, beat in zip(covered, data, strict=True):
                 if self.store.write(span, lanes, beat, signature):
-                    resp = SLVERR
+                    resp = self.store.fault
                 if beat["strb"]:
                     apart = {
                         key: held

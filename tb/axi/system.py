@@ -186,12 +186,13 @@ class System(Watch):
             signature = scoreboard.signature_of(
                 transaction.burst, set(SIDEBAND) & set(far.pins.fields(address))
             )
+            fault = SLVERR if "wishbone" in (near.end.protocol, far.end.protocol) else store.fault
             if transaction.write:
                 problem = scoreboard.check_write(
-                    transaction, store, lanes, signature, "wuser" in far.pins.widths
+                    transaction, store, lanes, signature, fault, "wuser" in far.pins.widths
                 )
             else:
-                problem = scoreboard.check_read(transaction, store, lanes, signature)
+                problem = scoreboard.check_read(transaction, store, lanes, signature, fault)
             user = signature % (1 << far.pins.widths.get(response + "user", 0))
             if any(each.get("user", user) != user and each["resp"] < SLVERR for each in transaction.answers):
                 problem = problem or f"came back without its {response.upper()}USER of {user:#x}"

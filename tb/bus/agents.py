@@ -28,6 +28,8 @@ class Transfer:
     ends_cycle: bool = False
     """The manager waits for its replies after this one, and drops ``cyc``."""
     sent_at: int = -1
+    replied_at: int | None = None
+    """The cycle of its subordinate's reply."""
     answered_at: int = -1
     expected: int | None = None
     """The data that its subordinate gave; ``None`` while there is none, which calls for ``err``."""
@@ -58,9 +60,12 @@ class Manager:
                 self.locking = self.waiting[0].lock
                 for pin, value in self.waiting[0].request._asdict().items():
                     self.pins.set(pin, value)
-        self.pins.set("cyc", int(self.offering or self.locking or bool(self.open)))
+        in_cycle = self.offering or self.locking or bool(self.open)
+        if not self.offering:
+            self.pins.scramble(Request._fields, self.rng)
+        self.pins.set("cyc", int(in_cycle))
         self.pins.set("stb", int(self.offering))
-        self.pins.set("lock", int(self.locking))
+        self.pins.set("lock", int(self.locking if in_cycle else self.rng.random() < 0.2))
 
     def sent(self, cycle: int) -> Transfer | None:
         """The transfer that the bus takes at this edge."""
@@ -99,8 +104,9 @@ class Subordinate:
     rng: random.Random
     style: Style = "pipelined"
     stall: float = 0.0
+    fastest: int = 1
     slowest: int = 1
-    """The most cycles from a request to its reply."""
+    """The least and the most cycles from a request to its reply."""
     errors: float = 0.0
     may_be_dropped: bool = False
     """Whether the bus has a reason to give up on it: a manager that aborts, or a timeout."""
@@ -133,8 +139,11 @@ class Subordinate:
         for pin, level in levels.items():
             self.pins.set(pin, int(level))
 
-    def sample(self, cycle: int, transfer: Transfer | None) -> Request | None:
-        """The request that it takes at this edge, which should be that of ``transfer``."""
+    def sample(self, cycle: int, transfer: Transfer | None, held: bool | None) -> Request | None:
+        """The request that it takes at this edge, which should be that of ``transfer``.
+
+        ``held`` says whether a locked cycle should keep its ``cyc`` high, if that is known.
+        """
         cyc, stb, name = self.pins.get("cyc"), self.pins.get("stb"), self.pins.name
         request = Request(*map(self.pins.get, Request._fields)) if stb else None
         assert cyc or not stb, f"{name} has stb without cyc"
@@ -144,9 +153,12 @@ class Subordinate:
         if not cyc:
             assert not self._owed or self.style == "mute", f"{name}: cyc fell before the reply"
             self._owed.clear()
+        if self.style not in ("deaf", "mute"):
+            expected = bool(stb or self._owed or held)
+            assert cyc == expected or (cyc and held is None), f"{name} has cyc={cyc}"
         self._stalled = request if self._stalls else None
         if request and not self._stalls:
-            self._owed.append(_Owed(cycle + self.rng.randint(1, self.slowest), transfer))
+            self._owed.append(_Owed(cycle + self.rng.randint(self.fastest, self.slowest), transfer))
         if self._reply and self._owed and (answered := self._owed.popleft().transfer):
-            (answered.expected,) = self._reply
+            (answered.expected,), answered.replied_at = self._reply, cycle
         return None if self._stalls else request

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -12,12 +12,15 @@ from cocotbext.wishbone.driver import WBOp, WishboneMaster
 from cocotbext.wishbone.monitor import WishboneSlave
 
 from ...rtl.bus import BusDesign
+from ...rtl.common.arbiter import QOS_WIDTH
+from ...rtl.plugin import is_plugin
 from .. import job
 from .rig import Rig
 
 DESIGN: BusDesign = job.current().design
-TRANSFERS = 600
+TRANSFERS = 400
 """In one test, over all of the managers."""
+RESETS = 16
 LONGEST_TIMEOUT = 5000
 """That the bench waits out."""
 PATIENT = DESIGN.timeout is None or DESIGN.timeout >= 32
@@ -29,8 +32,8 @@ async def start(dut: Any, *, idle: float = 0.0, slow: bool = False) -> Rig:
     return new_rig(dut, idle=idle, slow=slow)
 
 
-def new_rig(dut: Any, *, idle: float, slow: bool) -> Rig:
-    rig = Rig(dut, random.Random(cocotb.RANDOM_SEED))
+def new_rig(dut: Any, *, idle: float, slow: bool, rng: random.Random | None = None) -> Rig:
+    rig = Rig(dut, rng or random.Random(cocotb.RANDOM_SEED))
     for manager in rig.managers:
         manager.idle = idle
     for subordinate in rig.subordinates if slow else ():
@@ -41,13 +44,18 @@ def new_rig(dut: Any, *, idle: float, slow: bool) -> Rig:
 
 
 def send(
-    rig: Rig, address: Callable[[], int] | None = None, *, count: int = TRANSFERS, locks: float = 0.0
+    rig: Rig,
+    address: Callable[[], int] | None = None,
+    *,
+    count: int = TRANSFERS,
+    locks: float = 0.0,
+    bursts: Sequence[int] = (1, 1, 2, 4, 20),
 ) -> None:
     """Bursts from every manager. Each stays with one subordinate, unless ``address`` is given."""
     for manager in rig.managers:
         while len(manager.waiting) < count / len(rig.managers):
             target, lock = rig.rng.randrange(len(rig.subordinates)), rig.rng.random() < locks
-            for _ in range(rig.rng.choice([1, 1, 2, 4, 20])):
+            for _ in range(rig.rng.choice(bursts)):
                 manager.waiting.append(
                     rig.transfer(address() if address else rig.address_in(target), lock=lock)
                 )
@@ -68,6 +76,9 @@ def anywhere(rig: Rig) -> int:
 async def random_traffic(dut: Any, idle: float, slow: bool) -> None:
     rig = await start(dut, idle=idle, slow=slow)
     send(rig)
+    for _ in range(4):
+        rig.set_qos([rig.rng.getrandbits(QOS_WIDTH) for _ in rig.managers])
+        await rig.run(50)
     await rig.drain()
     await rig.run(10)
 
@@ -127,7 +138,7 @@ async def shares_of_a_full_bus(dut: Any) -> None:
         assert set(rig.senders) == {0}, (
             f"managers {set(rig.senders)} were served before manager 0 had finished"
         )
-    elif count < 4000:
+    elif count < 4000 and not is_plugin(DESIGN.arbiter):
         shares = [Counter(rig.senders)[i] for i in range(DESIGN.managers)]
         assert shares == [2 * weight * DESIGN.max_burst for weight in weights], f"shares of {shares}"
 
@@ -137,33 +148,47 @@ async def shares_of_a_full_bus(dut: Any) -> None:
 @cocotb.parametrize(style=["deaf", "mute"])
 async def hung_subordinate(dut: Any, style: Any) -> None:
     """Its transfers get ``err``, no sooner than the timeout; the others' go through; and it can recover."""
+    rig, timeout = await start(dut), DESIGN.timeout or 0
+    numbers = range(len(rig.subordinates))
+    for j in rig.rng.sample(numbers, min(len(numbers), max(1, 400 // timeout))):
+        hung = rig.subordinates[j]
+        hung.style, hung.may_be_dropped = style, True
+        for _ in range(2):
+            await rig.run(2)
+            began = rig.cycle
+            rig.rng.choice(rig.managers).waiting.append(first := rig.transfer(rig.address_in(j)))
+            await rig.drain()
+            waited = first.answered_at - began - (style == "mute")
+            assert waited == timeout + 1, f"err came {waited} cycles after {hung.pins.name} hung"
+        send(rig, lambda j=j: rig.rng.choice([anywhere(rig), rig.address_in(j)]), count=1, bursts=[3, 6])
+        await rig.drain()
+        hung.style = "pipelined"
+        send(rig, count=TRANSFERS // 20)
+        await rig.drain()
+
+
+@cocotb.skipif(DESIGN.timeout is None or not 32 <= DESIGN.timeout <= 500, reason="no timeout to run close to")
+@cocotb.test
+async def slow_subordinates_never_time_out(dut: Any) -> None:
+    """Each transfer that is taken or answered starts the wait afresh."""
     rig = await start(dut)
-    hung = rig.subordinates[0]
-    hung.style, hung.may_be_dropped = style, True
-    rig.managers[0].waiting.append(first := rig.transfer(rig.address_in(0)))
-    await rig.drain()
-    assert DESIGN.timeout and 0 < first.answered_at - DESIGN.timeout <= 3, (
-        f"err came in cycle {first.answered_at}"
-    )
-    send(rig, lambda: anywhere(rig), count=12)
-    await rig.drain()
-    hung.style = "pipelined"
-    send(rig, count=TRANSFERS // 6)
+    for subordinate in rig.subordinates:
+        subordinate.slowest = (DESIGN.timeout or 0) - 1
+    send(rig, count=30, bursts=[1, 2, 6])
     await rig.drain()
 
 
 @cocotb.test
 async def reset_under_traffic(dut: Any) -> None:
-    before = await start(dut, slow=True)
-    send(before, locks=0.2)
-    await before.run(before.rng.randint(20, 80))
-    for agent in (*before.managers, *before.subordinates):
-        for pin in ("cyc", "stb") if agent.pins.name.startswith("s") else ("ack", "err"):
-            agent.pins.set(pin, 0)
-    await job.reset(dut, cycles=1)
-    after = new_rig(dut, idle=0.1, slow=True)
-    send(after, count=TRANSFERS // 3)
-    await after.drain()
+    """Many times, since each finds only some registers away from their reset values."""
+    rig = await start(dut, slow=True)
+    for _ in range(RESETS):
+        send(rig, lambda rig=rig: anywhere(rig), count=40, locks=0.2, bursts=[1, 2, 6])
+        await rig.run(rig.rng.randint(8, 25))
+        await job.reset(dut, cycles=1)
+        rig = new_rig(dut, idle=0.1, slow=True, rng=rig.rng)
+    send(rig, count=TRANSFERS // 4)
+    await rig.drain()
 
 
 @cocotb.skipif(not PATIENT, reason="their subordinate is too slow for the timeout")

@@ -1,14 +1,17 @@
 """An agent on every port of a bus, and the scoreboard between them."""
 
 import random
+from collections.abc import Sequence
 from typing import Any
 
 from cocotb.triggers import FallingEdge, RisingEdge
 
 from ...rtl.bus import BusDesign
+from ...rtl.common.arbiter import has_qos_pins
 from .. import job
 from ..pins import Pins
 from .agents import Manager, Request, Subordinate, Transfer
+from .schedule import Schedule
 
 PATIENCE = 2000
 """Cycles with no transfer taken, beyond the timeout, that make a deadlock."""
@@ -23,6 +26,11 @@ class Rig:
         self.rng, self.cycle = rng, 0
         self.senders: list[int] = []
         """The manager of each transfer that the bus took, in order."""
+        self._qos_pins = [
+            dut[f"s{i:02}_qos"] for i in range(len(self.managers)) if has_qos_pins(self.design.arbiter)
+        ]
+        self.set_qos([0] * len(self.managers))
+        self._schedule = Schedule(self.design, self.managers, self.subordinates, self.target)
         self._clock, self._last_progress = dut.clk, 0
         self._lock_holder: Manager | None = None
 
@@ -41,6 +49,12 @@ class Rig:
         return self.rng.choice(
             [window.base, window.end - 1, *(self.rng.randrange(window.base, window.end),) * 4]
         )
+
+    def set_qos(self, levels: Sequence[int]) -> None:
+        """A design whose arbiter heeds none has no pins for it."""
+        self.qos = list(levels)
+        for pin, level in zip(self._qos_pins, levels, strict=False):
+            pin.value = level
 
     async def run(self, cycles: int) -> None:
         for _ in range(cycles):
@@ -71,12 +85,14 @@ class Rig:
         assert len(sent) <= 1, f"the bus took transfers from managers {list(sent)} at once"
         transfer = next(iter(sent.values()), None)
         target = self.target(transfer.request.adr) if transfer else None
+        held = self._schedule.check_requests(sent, self.qos)
         for j, subordinate in enumerate(self.subordinates):
-            got = subordinate.sample(self.cycle, transfer)
+            got = subordinate.sample(self.cycle, transfer, None if held is None else j in held)
             wanted = transfer.request if transfer and j == target and subordinate.style != "deaf" else None
             assert got == wanted, f"{subordinate.pins.name} took {got}, and should have taken {wanted}"
         for manager in self.managers:
             manager.check_reply(self.cycle)
+        self._schedule.check_replies(self.cycle, transfer)
 
         if self._lock_holder and not self._lock_holder.locking:
             self._lock_holder = None

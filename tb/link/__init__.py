@@ -8,7 +8,9 @@ from ..harness import Bench, Fabric, Harness
 from ..serdes import ENDS_HEADERS, TRAINING_BEATS
 from ..serdes.faults import Faults
 from ..stream import stream_bench
-from .pair import two_ends
+from .pair import two_ends, verilog
+from .plan import LinkPlan
+from .proofs import proofs
 
 FLOW_HEADER = Path(__file__).with_name("flow.h")
 
@@ -16,6 +18,11 @@ FLOW_HEADER = Path(__file__).with_name("flow.h")
 def patience(design: LinkDesign) -> int:
     """Cycles within which a link comes up, or delivers again after any one fault."""
     return design.cycles_for(3 * TRAINING_BEATS) + 8 * design.timeout_cycles
+
+
+def clean_patience(design: LinkDesign) -> int:
+    """The same, on a wire that has no fault."""
+    return design.cycles_for(4 * design.decoder(0).LOCK_WORDS) + 4 * design.timeout_cycles
 
 
 def link_fabric(
@@ -53,8 +60,12 @@ def _bench(design: LinkDesign, module: str) -> Bench:
 HARNESS = Harness(
     examples=["link_x1", "link_x4"],
     benches=lambda design: [
-        stream_bench(patience=patience(design), view=two_ends, name="streams"),
         _bench(design, "bench"),
+        Bench(f"{__name__}.protocol", view=two_ends, name="protocol"),
+        stream_bench(patience=clean_patience(design), view=two_ends, name="streams"),
     ],
     fabric=link_fabric,
+    verilog=verilog,
+    plan=lambda design: LinkPlan,
+    proofs=proofs,
 )

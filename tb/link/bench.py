@@ -6,18 +6,23 @@ import random
 from typing import Any
 
 import cocotb
-from cocotb.triggers import ClockCycles, with_timeout
+from cocotb.triggers import ClockCycles, Timer, with_timeout
 from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 
 from ...models.traffic import Packet
+from ...rtl.link.link import COUNTERS
+from ...rtl.link.tokens import SEQUENCE_BITS
 from .. import job
 from ..stream.endpoints import Endpoints
+from . import clean_patience
 from . import replay as replaying
 
 _DESIGN = job.current().design
-_PATIENCE = job.current().options["patience"]
 _SETTLED = _DESIGN.timeout_cycles // 2
-_ERRORS = ("lcrc_errors", "sequence_errors", "duplicates", "dllp_errors", "framing_errors", "replay_timeouts")
+_ERRORS = (
+    *("lcrc_errors", "sequence_errors", "duplicates", "dllp_errors", "framing_errors", "replay_timeouts"),
+    *("naks", "retrains", "partner_resets", "code_errors", "lock_losses", "deskew_errors", "flit_errors"),
+)
 
 
 class Run:
@@ -26,6 +31,7 @@ class Run:
     def __init__(self, dut: Any) -> None:
         self.dut, self.rng = dut, random.Random(cocotb.RANDOM_SEED)
         self.endpoints = Endpoints(dut, self.rng)
+        self.endpoints.noisy = True
 
     @classmethod
     async def start(cls, dut: Any) -> "Run":
@@ -39,6 +45,11 @@ class Run:
 
     def count(self, name: str) -> int:
         return int(self.dut[name].value)
+
+    def check_no_errors(self) -> None:
+        names = [pin.verilog_name for pin in job.current().verilog.pins if pin.name in _ERRORS]
+        errors = {name: count for name in names if (count := self.count(name))}
+        assert not errors, f"errors on a clean wire: {errors}"
 
     async def flip_bits(self, wire: Any, mean_gap_cycles: int) -> None:
         while True:
@@ -59,22 +70,20 @@ class Run:
         for frame in sent:
             await source.send(frame)
         for frame in sent:
-            got = await with_timeout(sink.recv(), _PATIENCE * job.PERIOD_NS, "ns")
+            got = await with_timeout(sink.recv(), self.endpoints.patience * job.PERIOD_NS, "ns")
             assert bytes(got.tdata) == frame, f"sent {frame.hex()} back, and got {bytes(got.tdata).hex()}"
 
 
 @cocotb.test
 async def both_ways_without_errors(dut: Any) -> None:
     run = await Run.start(dut)
+    run.endpoints.patience = clean_patience(_DESIGN)
     back = cocotb.start_soon(run.exchange_back(8))
-    run.send(80)
+    run.send(40)
     await run.endpoints.drain()
     await back
     await run.endpoints.run(2 * _SETTLED + 100)
-    errors = {
-        name: count for end in ("near", "far") for name in _ERRORS if (count := run.count(f"{end}_{name}"))
-    }
-    assert not errors, f"errors on a clean wire: {errors}"
+    run.check_no_errors()
 
 
 @cocotb.skipif(_DESIGN.credits > 128, reason="filling the buffer would take too long")
@@ -133,3 +142,51 @@ async def far_end_is_reset_alone(dut: Any) -> None:
     run.send(_DESIGN.credits % 64 + 20)
     await run.endpoints.drain()
     assert run.count("near_partner_resets") == 1
+
+
+@cocotb.test
+async def errors_are_forgotten_in_one_cycle_of_reset(dut: Any) -> None:
+    run = await Run.start(dut)
+    noise = [
+        cocotb.start_soon(run.flip_bits(wire, _DESIGN.cycles_for(10)))
+        for wire in (dut.flip_out, dut.flip_back)
+    ]
+    run.send(30)
+    await run.endpoints.run(_DESIGN.cycles_for(150))
+    for task in noise:
+        task.cancel()
+    dut.flip_out.value = dut.flip_back.value = 0
+    run.endpoints.release()
+    await job.reset(dut, cycles=1)
+    await ClockCycles(dut.aclk, 1)
+    left = [pin.verilog_name for pin in job.current().verilog.pins if pin.name in COUNTERS]
+    assert not any(map(run.count, left)) and not dut.up.value, "a counter or link_up outlived the reset"
+    await replaying.bring_up(dut)
+    run = Run(dut)
+    run.send(10)
+    await run.endpoints.drain()
+    run.check_no_errors()
+
+
+@cocotb.skipif("Icarus" in (cocotb.SIM_NAME or ""), reason="it takes too many cycles")
+@cocotb.skipif(_DESIGN.timeout_cycles > 256 * _DESIGN.credits, reason="it takes too many round trips")
+@cocotb.test
+async def numbers_wrap_and_counters_only_rise(dut: Any) -> None:
+    """One frame is offered over and over, so that Python need wake only now and then."""
+    run = await Run.start(dut)
+    port, counters = (
+        run.endpoints.inputs[0],
+        [f"{end}_{name}" for end in ("near", "far") for name in COUNTERS],
+    )
+    for pin, value in (("tkeep", 1), ("tlast", 1), ("tvalid", 1)):
+        port.set(pin, value)
+    dut.m00_axis_tready.value, before = 1, dict.fromkeys(counters, 0)
+    while before["near_packets_sent"] < (1 << SEQUENCE_BITS) + 8:
+        cycles = _DESIGN.timeout_cycles + run.rng.randrange(256)
+        await Timer(cycles * job.PERIOD_NS, "ns")
+        run.check_no_errors()
+        rises = {name: run.count(name) - count for name, count in before.items()}
+        assert rises["near_packets_sent"] > 0, f"it stopped after {before['near_packets_sent']} packets"
+        most = cycles if before["near_packets_sent"] else cycles + clean_patience(_DESIGN)
+        assert all(0 <= rise <= most for rise in rises.values()), f"in {cycles} cycles they rose by {rises}"
+        before = {name: before[name] + rise for name, rise in rises.items()}

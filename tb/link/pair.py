@@ -1,41 +1,71 @@
-"""Two ends of a link and the wires between them, as one top for cocotb."""
+"""Two ends of a link and the wires between them, as one top for cocotb. Each end is the exported Verilog."""
 
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from amaranth import Cat, DomainRenamer, Elaboratable, Module, ResetInserter, Signal, Value
+from amaranth import Cat, ClockSignal, Elaboratable, Instance, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import memory
 
-from ...eda.verilog import Export, export
-from ...rtl.common.axis import axis_ports
+from ...base.files import write_whole
+from ...eda import cache
+from ...eda.verilog import Export, export, save
 from ...rtl.common.fifo import next_slot
 from ...rtl.link import LinkDesign
-from ...rtl.link.link import Link
 from ...rtl.top import Pin, Port, Top
 from ..harness import View
 
 
-class _Pair(Elaboratable):
-    def __init__(self, design: LinkDesign) -> None:
-        self._design = design
-        self.near, self.far = Link(design), Link(design)
+class _End:
+    def __init__(self, design: LinkDesign, side: str) -> None:
+        self._verilog = export(design)
+        self._pins = {
+            pin.verilog_name: Signal(pin.width, name=f"{side}_{pin.verilog_name}")
+            for pin in self._verilog.pins
+        }
+        self.up = self._pins["link_up"]
+        self.tx_words, self.rx_words = (
+            Cat(self._pins[f"lane{lane:02}_{way}"] for lane in range(design.lanes)) for way in ("tx", "rx")
+        )
+
+    def pins(self, prefix: str) -> list[Pin]:
+        own = [pin for port in self._verilog.ports if port.prefix == prefix for pin in port.pins]
+        return [Pin(pin.name, self._pins[pin.verilog_name], pin.is_output) for pin in own]
+
+    def instance(self, reset: Value) -> Instance:
+        connections: list[Any] = []
+        for clock in self._verilog.clocks:
+            connections += [("i", clock.name, ClockSignal()), ("i", clock.reset, ~reset)]
+        for pin in self._verilog.pins:
+            connections.append(
+                ("o" if pin.is_output else "i", pin.verilog_name, self._pins[pin.verilog_name])
+            )
+        return Instance(self._verilog.top, *connections)
+
+
+class Wires(Elaboratable):
+    """Between two ends, each of which has ``tx_words`` and ``rx_words``."""
+
+    def __init__(self, design: LinkDesign, near: Any, far: Any) -> None:
+        self._design, self._near, self._far = design, near, far
         self.flip_out = Signal(design.lanes * design.word_width)
         self.flip_back = Signal.like(self.flip_out)
+        self.unplugged = Signal()
         self.slip = Signal(range(design.word_width + 1))
-        self.reset_far = Signal()
-        self.up = Signal()
 
     def elaborate(self, platform: object) -> Module:
-        m = Module()
-        m.submodules.near = DomainRenamer({"rx": "sync"})(self.near)
-        m.submodules.far = ResetInserter(self.reset_far)(DomainRenamer({"rx": "sync"})(self.far))
-        out = self._delayed(m, "out", Value.cast(self.near.phy.tx_words) ^ self.flip_out)
-        back = self._delayed(m, "back", Value.cast(self.far.phy.tx_words) ^ self.flip_back)
+        m, near, far = Module(), self._near, self._far
+        out = self._delayed(m, "out", Value.cast(near.tx_words) ^ self.flip_out)
+        back = self._delayed(m, "back", Value.cast(far.tx_words) ^ self.flip_back)
         width = self._design.word_width
         earlier = Signal(width)
         m.d.sync += earlier.eq(out)
         first_lane = (Cat(earlier, out[:width]) << self.slip)[width : 2 * width]
-        m.d.comb += [self.far.phy.rx_words.eq(Cat(first_lane, out[width:])), self.near.phy.rx_words.eq(back)]
-        m.d.comb += self.up.eq(self.near.up & self.far.up)
+        m.d.comb += [
+            far.rx_words.eq(Mux(self.unplugged, self.flip_out, Cat(first_lane, out[width:]))),
+            near.rx_words.eq(back),
+        ]
         return m
 
     def _delayed(self, m: Module, name: str, words: Value) -> Value:
@@ -57,25 +87,39 @@ def two_ends(design: LinkDesign) -> Top:
     """``s00_axis`` goes from the near end to ``m00_axis`` at the far one, and ``back_in`` to ``back_out``.
 
     ``flip_out`` and ``flip_back`` invert bits on the wires, and ``slip`` delays lane 0 by so many bits.
+    While ``unplugged``, the far end hears ``flip_out`` alone. ``near_words`` and ``far_words`` are what
+    each end sends.
     """
-    pair = _Pair(design)
+    m, near, far = Module(), _End(design, "near"), _End(design, "far")
+    reset_far = Signal()
+    up = Signal()
+    m.submodules.near = near.instance(ResetSignal())
+    m.submodules.far = far.instance(ResetSignal() | reset_far)
+    m.submodules.wires = wires = Wires(design, near, far)
+    m.d.comb += up.eq(near.up & far.up)
     faults = [
-        Pin(name, getattr(pair, name), False) for name in ("flip_out", "flip_back", "slip", "reset_far")
+        Pin(name, getattr(wires, name), False) for name in ("flip_out", "flip_back", "slip", "unplugged")
     ]
     ports = [
-        *axis_ports([pair.near.i], [pair.far.o]),
-        Port("", "status", [*faults, Pin("up", pair.up, True)]),
+        Port("s00_axis", "axis", near.pins("s00_axis")),
+        Port("m00_axis", "axis", far.pins("m00_axis")),
+        Port("", "status", [*faults, Pin("reset_far", reset_far, False), Pin("up", up, True)]),
+        Port("back_in", "axis", far.pins("s00_axis")),
+        Port("back_out", "axis", near.pins("m00_axis")),
     ]
-    ports += [
-        Port.of("back_in", "axis", pair.far.i, lead="t"),
-        Port.of("back_out", "axis", pair.near.o, lead="t"),
-    ]
-    for side, end in (("near", pair.near), ("far", pair.far)):
-        counts: list[Any] = [end.counts, end.phy.counts]
-        pins = [Pin(name, group[name], True) for group in counts for name, _ in group.shape()]
-        ports.append(Port(side, "status", pins))
-    return Top(pair, ports)
+    for side, end in (("near", near), ("far", far)):
+        ports.append(Port(side, "status", end.pins("count")))
+        ports.append(Port(side, "lanes", [Pin("words", end.tx_words, True), Pin("up", end.up, True)]))
+    return Top(m, ports)
 
 
 def verilog(design: LinkDesign, view: View | None) -> Export:
-    return export(design, view)
+    """A view follows the design's own Verilog, in one file."""
+    own = export(design)
+    if view is None:
+        return own
+    with tempfile.TemporaryDirectory() as scratch:
+        around = save(view(design), f"{design.name}_pair", Path(scratch))
+        text = own.path.read_text() + around.path.read_text()
+    folder = cache.entry("verilog", cache.digest(text), lambda into: write_whole(into / own.path.name, text))
+    return replace(around, files=[folder / own.path.name])

@@ -8,10 +8,12 @@ from cocotb.triggers import RisingEdge
 
 from .. import job
 from ..stream.endpoints import Endpoints
+from . import clean_patience
 
 
 async def bring_up(dut: Any) -> None:
-    for _ in range(job.current().options["patience"]):
+    """On a clean wire."""
+    for _ in range(clean_patience(job.current().design)):
         await RisingEdge(dut.aclk)
         if dut.up.value:
             return

@@ -6,11 +6,13 @@ from ..axi import axi_bench, axi_fabric
 from ..harness import Bench, Fabric, Harness
 from ..stream import stream_bench
 from .fabric import mesh_fabric
+from .plan import AxiMeshPlan, MeshPlan
+from .proofs import proofs
 
 
 def _benches(design: MeshDesign) -> list[Bench]:
     if not design.axi:
-        return [stream_bench(ordered=design.ordered)]
+        return [stream_bench(ordered=design.ordered, model=f"{__name__}.model:NetworkModel")]
     everyone = list(range(len(design.axi.subordinates)))
     overtakes = design.axi.id_width > 0 and min(design.axi.max_open, design.axi.id_buckets) > 1
     promises = {"max_open": design.axi.max_open, "unlimited": everyone, "apart": everyone * overtakes}
@@ -22,4 +24,10 @@ def _fabric(design: MeshDesign, traffic: Traffic) -> Fabric:
     return axi_fabric(design, traffic) if design.axi else mesh_fabric(design)
 
 
-HARNESS = Harness(examples=["mesh_4x4", "torus_3x3", "mesh_axi"], benches=_benches, fabric=_fabric)
+HARNESS = Harness(
+    examples=["mesh_4x4", "torus_3x3", "mesh_axi"],
+    benches=_benches,
+    fabric=_fabric,
+    plan=lambda design: AxiMeshPlan if design.axi else MeshPlan,
+    proofs=proofs,
+)

@@ -7,6 +7,8 @@ from ...models.traffic import Traffic
 from ...rtl.serdes import SerdesDesign
 from ..harness import Bench, Fabric, Harness
 from .faults import Faults
+from .plan import SerdesPlan
+from .proofs import proofs
 
 ENDS_HEADERS = [Path(__file__).with_name(name) for name in ("ends.h", "wire.h")]
 TRAINING_BEATS = 10_000
@@ -31,6 +33,8 @@ def serdes_fabric(design: SerdesDesign, traffic: Traffic, faults: Faults | None 
 
 HARNESS = Harness(
     examples=["serdes_x4", "serdes_8b10b", "serdes_64b66b", "serdes_flit"],
-    benches=lambda design: [Bench(f"{__name__}.bench")],
+    benches=lambda design: [Bench(f"{__name__}.bench"), Bench(f"{__name__}.receiving", name="receiver")],
     fabric=serdes_fabric,
+    plan=lambda design: SerdesPlan,
+    proofs=proofs,
 )

@@ -5,9 +5,12 @@ from itertools import accumulate
 from typing import Any
 
 import cocotb
+from cocotb.triggers import ClockCycles
 
 from ...models import codecs
+from ...rtl.serdes.prbs import INVERTED, TAPS
 from .. import job
+from .line import bits_of, check_line
 from .loop import Loop
 
 _DESIGN = job.current().design
@@ -26,21 +29,20 @@ def _errors(loop: Loop) -> dict[str, int]:
     return {name: count for name in names if (count := loop.count(name))}
 
 
+@cocotb.skipif(bool(_DESIGN.plugs()), reason="a plug-in may spell the line as it likes")
 @cocotb.test
 async def line_matches_the_reference(dut: Any) -> None:
     """A loop cannot show a fault that transmitter and receiver share, so a model also reads the line."""
     loop = await _up(dut)
-    await loop.send(_BEATS + 8 * min(_DESIGN.blocks_between_skips, 100), idle=0.2)
+    between_skips = _DESIGN.blocks_between_skips * _DESIGN.encoder(0).BLOCK_BEATS
+    await loop.send(_BEATS + between_skips * (between_skips < 800), idle=0.2)
+    check_line(_DESIGN, loop.line, loop.taken)
     assert not _errors(loop), f"errors on a clean line: {_errors(loop)}"
 
-    step, sent = (
-        _DESIGN.signalling.symbol_bits,
-        b"".join(b.to_bytes(_DESIGN.beat_bytes, "little") for b in loop.taken),
-    )
+    sent = b"".join(beat.to_bytes(_DESIGN.beat_bytes, "little") for beat in loop.taken)
     lanes = []
     for lane, words in enumerate(loop.line):
-        levels = [word >> at & (1 << step) - 1 for word in words for at in range(0, _DESIGN.word_width, step)]
-        bits = codecs.demodulate(levels, **vars(_DESIGN.signalling))
+        bits = bits_of(_DESIGN, words)
         if _DESIGN.code == "8b10b":
             bits = bits[bits.index("0011111") :]
             balance = list(accumulate((2 * int(bit) - 1 for bit in bits), initial=-1))
@@ -76,6 +78,7 @@ async def trains_again_after_a_slip(dut: Any) -> None:
     await loop.bring_up()
     await loop.send(_BEATS // 2)
     assert loop.count("lock_losses") >= 1
+    check_line(_DESIGN, loop.line, loop.taken)
 
 
 @cocotb.skipif(_DESIGN.code == "flit", reason="flits correct errors")
@@ -110,19 +113,60 @@ async def prbs_counts_each_wrong_bit(dut: Any) -> None:
     await loop.until(lambda: dut.prbs_locked.value, "the checker never locked", 100)
     await loop.idle(50)
     assert loop.count("prbs_errors") == 0
-    loop.flips[0] = sum(1 << 50 * flip for flip in range(5))
-    await loop.idle(50)
-    expected = 5 * (2 if _DESIGN.signalling.precoding else 1)
-    assert loop.count("prbs_errors") == expected, f"{loop.count('prbs_errors')} errors, not {expected}"
+    for lane, words in enumerate(loop.line if not _DESIGN.plugs() else ()):
+        bits = [int(bit) ^ (_DESIGN.prbs in INVERTED) for bit in bits_of(_DESIGN, words[4:])[2:]]
+        follows = (
+            bits[at] == sum(bits[at - tap] for tap in TAPS[_DESIGN.prbs]) % 2 for at in range(31, len(bits))
+        )
+        assert any(bits) and all(follows), f"lane {lane} does not carry PRBS{_DESIGN.prbs}"
+
+    # Inverting a level's low bit spoils one bit under the Gray code, and precoding then spoils another.
+    step, spoils = _DESIGN.signalling.symbol_bits, 2 if _DESIGN.signalling.precoding else 1
+    apart, expected = 2 * step, 0
+    for wrong in range(1, 9 if _DESIGN.plugs() or spoils == 2 else 17):
+        places = loop.rng.sample(range(0, 32, step if spoils == 1 else apart), min(wrong, 8))
+        loop.flips[loop.rng.randrange(_DESIGN.lanes)] = sum(1 << at for at in places)
+        expected += len(places) * spoils
+        await loop.idle(12)
+        assert loop.count("prbs_errors") == expected, f"{loop.count('prbs_errors')} errors, not {expected}"
+    assert dut.prbs_locked.value, "a few errors broke the lock"
+
+
+@cocotb.skipif(not _DESIGN.prbs or _DESIGN.signalling.precoding, reason="no test pattern, or errors spread")
+@cocotb.test
+async def prbs_lock_bears_one_wrong_bit_in_eight(dut: Any) -> None:
+    await job.start(dut)
+    loop = Loop(dut, random.Random(cocotb.RANDOM_SEED))
+    loop.lossy, dut.prbs_enable.value = True, 1
+    await ClockCycles(dut.aclk, 20 * loop.slowness)
+    assert not dut.prbs_locked.value or _DESIGN.prbs in INVERTED, "it locked onto a dead line"
+    for lane in loop.rng.sample(range(_DESIGN.lanes), min(_DESIGN.lanes, 2)):
+        await loop.until(lambda: dut.prbs_locked.value, "the checker never locked", 20)
+        for gap, holds in ((8, True), (6, False)):
+            before, loop.flips[lane] = loop.count("prbs_errors"), sum(1 << gap * at for at in range(200))
+            held = True
+            while loop.flips[lane]:
+                await loop.step()
+                held &= bool(dut.prbs_locked.value)
+            await loop.idle(8)
+            assert held == holds, f"with one wrong bit in {gap}, the lock {'held' if held else 'broke'}"
+            assert not holds or loop.count("prbs_errors") == before + 200, "wrong bits went uncounted"
 
 
 @cocotb.test
 async def reset_under_traffic(dut: Any) -> None:
-    before = await _up(dut)
-    for _ in range(before.rng.randint(20, 60)):
-        await before.step(carry=True)
-    await job.reset(dut)
-    after = Loop(dut, before.rng)
-    await after.bring_up()
-    await after.send(_BEATS // 2)
-    assert not _errors(after), f"errors on a clean line: {_errors(after)}"
+    """After one cycle of reset, in which the line carries noise, nothing shows of what went before."""
+    loop = await _up(dut)
+    for _ in range(3):
+        loop.lossy = True
+        loop.flips = [loop.rng.getrandbits(200) << 32 * 12 for _ in loop.flips]
+        for _ in range(loop.rng.randint(10, 40)):
+            await loop.step(carry=True)
+        await job.reset(dut, cycles=1)
+        loop = Loop(dut, loop.rng)
+        await loop.step()
+        assert not any(pin.value for pin in (dut.tx_up, dut.rx_up, dut.rx_valid)), "it is up after a reset"
+        await loop.bring_up()
+        await loop.send(_BEATS // 5)
+        assert not _errors(loop), f"errors on a clean line: {_errors(loop)}"
+        check_line(_DESIGN, loop.line, loop.taken)

@@ -2,7 +2,7 @@
 
 import random
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cocotb.triggers import RisingEdge
@@ -14,10 +14,21 @@ from . import TRAINING_BEATS
 class Loop:
     """Each word comes back one cycle later, and later still by its lane's skew.
 
+    Skew and polarity are random, unless ``lags`` (in bits) and ``inverted`` give each lane's.
+
     Beats that carry something have bit 0 set, and idle ones are zero. With ``lossy``, none are checked.
     """
 
-    def __init__(self, dut: Any, rng: random.Random, *, skew_bits: int = 0, inverts: bool = False) -> None:
+    def __init__(
+        self,
+        dut: Any,
+        rng: random.Random,
+        *,
+        skew_bits: int = 0,
+        inverts: bool = False,
+        lags: Sequence[int] = (),
+        inverted: Sequence[bool] = (),
+    ) -> None:
         self.dut, self.rng, self.design = dut, rng, job.current().design
         lanes, symbol = range(self.design.lanes), self.design.signalling.symbol_bits
         self.cycle, self.lossy = 0, False
@@ -26,8 +37,8 @@ class Loop:
         self.flips = [0 for _ in lanes]
         self.on_beat: Callable[[], None] = lambda: None
         self._tx, self._rx = ([dut[f"lane{lane:02}_{way}"] for lane in lanes] for way in ("tx", "rx"))
-        self._lag = [symbol * rng.randint(0, skew_bits // symbol) for _ in lanes]
-        self._invert = [inverts and rng.random() < 0.5 for _ in lanes]
+        self._lag = list(lags) or [symbol * rng.randint(0, skew_bits // symbol) for _ in lanes]
+        self._invert = list(inverted) or [inverts and rng.random() < 0.5 for _ in lanes]
         self._in_flight = [0 for _ in lanes]
         self._expected: deque[int] = deque()
         self._edge = RisingEdge(dut.aclk)
@@ -42,10 +53,10 @@ class Loop:
     def count(self, name: str) -> int:
         return int(self.dut[f"count_{name}"].value)
 
-    async def step(self, carry: bool = False) -> bool:
-        """One cycle. Returns whether a beat was taken."""
+    async def step(self, carry: bool = False, beat: int = 0) -> bool:
+        """One cycle, which offers a random beat with ``carry``. Returns whether a beat was taken."""
         dut, width = self.dut, self.design.word_width
-        beat = self.rng.getrandbits(32 * self.design.lanes) | 1 if carry else 0
+        beat = self.rng.getrandbits(32 * self.design.lanes) | 1 if carry else beat
         dut.tx_data.value = beat
         await self._edge
         mask = (1 << width) - 1
@@ -56,7 +67,7 @@ class Loop:
             self.flips[lane] >>= width
         if taken := bool(dut.tx_ready.value):
             self.taken.append(beat)
-            self._expected.extend([beat] * (carry and not self.lossy))
+            self._expected.extend([beat] * (beat != 0 and not self.lossy))
         if dut.rx_valid.value and not self.lossy and (got := int(dut.rx_data.value)):
             assert self._expected, f"cycle {self.cycle}: got {got:#x}, and nothing was sent"
             assert got == self._expected[0], (

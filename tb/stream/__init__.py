@@ -16,13 +16,15 @@ def stream_bench(
     view: View | None = None,
     name: str = "",
     module: str = "bench",
+    model: str = "",
 ) -> Bench:
     """The tests in ``bench.py``, or with ``module="replay"`` the replay.
 
     ``ordered``: packets between two ports stay in order. ``interleaves``: an output may mix the packets of
     different sources. ``patience``: the most cycles that may pass with no beat going in or out.
+    ``model``: a ``timing.Model`` of the design, as ``module:class``.
     """
-    options = {"ordered": ordered, "interleaves": interleaves, "patience": patience}
+    options = {"ordered": ordered, "interleaves": interleaves, "patience": patience, "model": model}
     return Bench(f"{__name__}.{module}", options, view, name)
 
 

@@ -2,31 +2,38 @@
 
 import itertools
 import logging
+import pkgutil
 import random
 from collections.abc import Callable
 from typing import Any
 
 import cocotb
-from cocotb.triggers import with_timeout
+from cocotb.triggers import ClockCycles, Timer, with_timeout
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
 from ...models.traffic import Packet
 from .. import job
 from .endpoints import Endpoints
+from .timing import follow
 
 PACKETS = 240
 """In one test, over all of the sources."""
 LONGEST = 9
 QUIET_CYCLES = 50
 """Watched after the last packet, for beats that nobody sent."""
+RESETS = 8
+_HAS_DROPPED = any(pin.name == "dropped" for pin in job.current().verilog.pins)
 
 
 class Run:
-    """Endpoints under random traffic."""
+    """Endpoints under random traffic, from a reset on."""
 
-    def __init__(self, dut: Any, *, idle: float = 0.0, stall: float = 0.0) -> None:
-        self.rng = rng = random.Random(cocotb.RANDOM_SEED)
+    def __init__(self, dut: Any, *, idle: float = 0.0, stall: float = 0.0, number: int = 0) -> None:
+        self.dut, self.rng = dut, (rng := random.Random(cocotb.RANDOM_SEED + number))
         self.endpoints = Endpoints(dut, rng)
+        self.endpoints.noisy = True
+        if model := job.current().options.get("model"):
+            follow(dut, pkgutil.resolve_name(model)(job.current().design), self.endpoints, rng)
         self.endpoints.idle = lambda source: rng.random() < idle
         self.endpoints.stall = lambda dest: rng.random() < stall
         self.sources, self.outputs = len(self.endpoints.inputs), len(self.endpoints.outputs)
@@ -42,6 +49,9 @@ class Run:
         await self.endpoints.drain()
         self.endpoints.stall = lambda dest: False
         await self.endpoints.run(QUIET_CYCLES)
+        if _HAS_DROPPED:
+            expected, counted = self.endpoints.dropped, int(self.dut.dropped.value)
+            assert counted == expected, f"{expected} packets had no output, and dropped is {counted}"
 
 
 @cocotb.test
@@ -79,6 +89,19 @@ async def all_to_one(dut: Any) -> None:
 
 
 @cocotb.test
+async def slow_receivers(dut: Any) -> None:
+    """They wait for ``tvalid``, and two of them are so busy that packets wait long enough to starve."""
+    await job.start(dut)
+    run = Run(dut, idle=0.05, stall=0.3)
+    run.endpoints.waits_for_valid = True
+    busy = run.rng.choices(range(run.outputs), k=2)
+    run.send(
+        min(6 * run.sources, 48), lambda: run.rng.choice([*busy, run.rng.randrange(run.outputs)]), longest=16
+    )
+    await run.finish()
+
+
+@cocotb.test
 async def stalled_receiver(dut: Any) -> None:
     """One output takes nothing until the queues behind it are full; then nothing is found missing."""
     await job.start(dut)
@@ -108,19 +131,41 @@ async def unknown_destination(dut: Any) -> None:
     dests = [run.rng.randrange(_dest_codes()) for _ in range(max(PACKETS // 2, run.sources))] + [run.outputs]
     run.send(len(dests), iter(dests).__next__)
     await run.finish()
-    expected, counted = sum(dest >= run.outputs for dest in dests), int(dut.dropped.value)
-    assert counted == expected, f"{expected} packets had no output, and dropped is {counted}"
+
+
+@cocotb.skipif(_dest_codes() <= _output_count(), reason="every tdest names an output")
+@cocotb.skipif("Icarus" in (cocotb.SIM_NAME or ""), reason="it takes too many cycles")
+@cocotb.test
+async def dropped_counts_until_it_wraps(dut: Any) -> None:
+    """Every input drops a packet in every cycle. Python wakes only to read the count."""
+    await job.start(dut)
+    run, dropped = Run(dut), 0
+    wrap, clock = 1 << len(dut.dropped), dut[job.current().verilog.clocks[0].name]
+    while dropped <= wrap:
+        for port in run.endpoints.inputs:
+            for pin, value in (("tdest", run.outputs), ("tlast", 1), ("tvalid", 1)):
+                port.set(pin, value)
+        cycles = run.rng.randint(1, 1 + min(dropped, wrap // 16) // run.sources)
+        await Timer((cycles - 0.5) * job.PERIOD_NS, "ns")
+        await ClockCycles(clock, 1)
+        run.endpoints.release()
+        await ClockCycles(clock, 4)
+        dropped, counted = dropped + cycles * run.sources, int(dut.dropped.value)
+        assert counted == dropped % wrap, f"{dropped} packets had no output, and dropped is {counted}"
 
 
 @cocotb.test
 async def reset_under_traffic(dut: Any) -> None:
-    """Nothing from before a reset comes out after it."""
+    """Nothing from before a reset comes out after it. One reset finds only some registers in use."""
     await job.start(dut)
-    before = Run(dut, stall=0.7)
-    before.send(PACKETS)
-    await before.endpoints.run(before.rng.randint(40, 120))
-    before.endpoints.release()
-    await job.reset(dut)
+    for number in range(RESETS):
+        before = Run(dut, idle=0.1, stall=0.7 if number % 2 else 0.1, number=number)
+        before.send(
+            min(12 * before.sources, PACKETS), lambda rng=before.rng: rng.randrange(_dest_codes() or 1)
+        )
+        await before.endpoints.run(before.rng.randint(15, 45) if number else 100)
+        before.endpoints.release()
+        await job.reset(dut, cycles=1)
     after = Run(dut, idle=0.1, stall=0.1)
     after.send(PACKETS // 2)
     await after.finish()

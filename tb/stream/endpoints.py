@@ -5,7 +5,7 @@ One coroutine serves every port, which is several times faster than a bus model 
 
 import random
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -54,7 +54,14 @@ class Endpoints:
         self.outputs = [StreamPort(dut, port) for port in ports if port.prefix.startswith("m")]
         self.idle: Callable[[int], bool] = lambda source: False
         self.stall: Callable[[int], bool] = lambda dest: False
-        self.cycle = 0
+        self.patience: int = current.options["patience"]
+        self.noisy = False
+        """Whether there is noise on every pin without ``tvalid``, and on ``tdest`` after a first beat."""
+        self.watch: Callable[[Sequence[int], Sequence[int | None], Sequence[int]], None] | None = None
+        """Told at each edge whose beats go in, and each output's ``tid`` (if valid) and ``tready``."""
+        self.waits_for_valid = False
+        """Whether a receiver raises ``tready`` only once it has seen ``tvalid``."""
+        self.cycle = self.dropped = 0
         self.trips: list[Trip] = []
         self._edge, self._rng, self._options = RisingEdge(dut[ports[0].clock]), rng, current.options
         self._waiting: list[deque[Flight]] = [deque() for _ in self.inputs]
@@ -65,14 +72,14 @@ class Endpoints:
         self._open: dict[int, int] = {}
         self._unfinished = self._last_progress = 0
 
-    def send(self, packets: Iterable[Packet], *, ragged: bool = False) -> None:
-        """Queue packets of random contents. A ``ragged`` one may end in a beat that is not full."""
+    def send(self, packets: Iterable[Packet], *, ragged: bool = False, kept: int = 0) -> None:
+        """Queue packets of random contents. A ``ragged`` one ends in any number of bytes, or in ``kept``."""
         for packet in packets:
             widths, bits = self.inputs[packet.source].widths, self._rng.getrandbits
             full = (1 << widths["tkeep"]) - 1
             beats = [Beat(bits(widths["tdata"]), full, bits(widths["tuser"]), 0) for _ in range(packet.flits)]
             keep = full >> self._rng.randrange(widths["tkeep"]) if ragged and full else full
-            beats[-1] = beats[-1]._replace(tkeep=keep, tlast=1)
+            beats[-1] = beats[-1]._replace(tkeep=(1 << kept) - 1 or keep, tlast=1)
             serial = self._serials[packet[:2]] = self._serials[packet[:2]] + 1
             if not self._options["ordered"]:  # then only its first beat tells a packet from its neighbours
                 beats[0] = beats[0]._replace(tdata=beats[0].tdata & ~0xFF | serial & 0xFF)
@@ -88,9 +95,13 @@ class Endpoints:
         self._last_progress = self.cycle
         while self._unfinished:
             await self._step()
-            if self.cycle - self._last_progress > self._options["patience"]:
+            if self.cycle - self._last_progress > self.patience:
                 lost = [flight.packet for flights in self._flights.values() for flight in flights]
                 raise AssertionError(f"cycle {self.cycle}: deadlock or loss; never arrived: {lost[:4]}")
+
+    def offered(self, source: int) -> Flight | None:
+        """The packet of which this source offers a beat."""
+        return self._waiting[source][0] if source in self._offering else None
 
     def release(self) -> None:
         """Stop offering, as a source in reset does."""
@@ -101,18 +112,23 @@ class Endpoints:
         for source, port in enumerate(self.inputs):
             if source not in self._offering:
                 self._offer(source, port)
-        ready = [not self.stall(dest) for dest in range(len(self.outputs))]
+        ready = [
+            (dest in self._held or not self.waits_for_valid) and not self.stall(dest)
+            for dest in range(len(self.outputs))
+        ]
         for port, is_ready in zip(self.outputs, ready, strict=True):
             port.set("tready", int(is_ready))
         if not self._offering and not any(self._flights.values()):
             self._last_progress = self.cycle
         await self._edge
 
-        for source in sorted(self._offering):
-            if self.inputs[source].get("tready"):
-                self._sent(source)
-        for dest, port in enumerate(self.outputs):
-            offered = (port.get("tid"), port.beat()) if port.get("tvalid") else None
+        sent = [source for source in sorted(self._offering) if self.inputs[source].get("tready")]
+        shown = [(port.get("tid"), port.beat()) if port.get("tvalid") else None for port in self.outputs]
+        if self.watch:
+            self.watch(sent, [each[0] if each else None for each in shown], ready)
+        for source in sent:
+            self._sent(source)
+        for dest, (port, offered) in enumerate(zip(self.outputs, shown, strict=True)):
             if self._held.pop(dest, offered) != offered:
                 raise AssertionError(
                     f"cycle {self.cycle}: {port.name} changed or withdrew a beat before tready"
@@ -131,7 +147,11 @@ class Endpoints:
             flight = waiting[0]
             for pin, value in (*flight.beats[flight.sent]._asdict().items(), ("tdest", flight.packet.dest)):
                 port.set(pin, value)
+            if flight.sent and self.noisy:
+                port.scramble(["tdest"], self._rng)
             self._offering.add(source)
+        elif self.noisy and waiting:
+            port.scramble([*Beat._fields, "tdest"], self._rng)
 
     def _sent(self, source: int) -> None:
         flight = self._waiting[source][0]
@@ -145,6 +165,7 @@ class Endpoints:
         if flight.sent == len(flight.beats):
             self._waiting[source].popleft()
             self._unfinished -= not exists
+            self.dropped += not exists
 
     def _received(self, dest: int, source: int, beat: Beat) -> None:
         where = f"cycle {self.cycle}: {self.outputs[dest].name}, tid {source}"

@@ -37,8 +37,8 @@ def test_the_benches_pass(tmp_path):
 @pytest.mark.parametrize(
     ("test", "pattern", "replacement"),
     [
-        ("errors_on_both_wires", r"far_parser_intact <= (?!1'b0)[^;]*;", "far_parser_intact <= 1'b1;"),
-        ("sends_exactly", r"(far_inbox_free <= )3'd4", r"\g<1>3'd5"),
+        ("errors_on_both_wires", r"parser_intact <= (?!1'b0)[^;]*;", "parser_intact <= 1'b1;"),
+        ("sends_exactly", r"(inbox_free <= )3'd4", r"\g<1>3'd5"),
     ],
     ids=["the LCRC is not checked", "one credit too many"],
 )

@@ -1,0 +1,173 @@
+"""For cocotb: a link's other end in Python, over 128b/130b. It says only what a test tells it to."""
+
+import random
+import zlib
+from collections.abc import Iterable
+from copy import copy
+from typing import Any, NamedTuple
+
+from cocotb.triggers import RisingEdge
+
+from ...models import codecs
+from ...rtl.link.tokens import SDP, SEQUENCE_BITS, shift_crc
+from ..serdes.line import bits_of
+from ..serdes.partner import Talker
+from ..serdes.spelling import DATA_HEADER, END_OF_DATA
+
+NUMBERS = 1 << SEQUENCE_BITS
+_LENGTH_CHECKS = {20: 0x4D7, 21: 0x6BC, 22: 0x35E, 23: 0x1AF, 15: 0x765}
+"""For each check bit of a packet's token, the bits of the length that it covers."""
+_BLOCK_BITS = 130
+
+
+class Dllp(NamedTuple):
+    kind: int
+    number: int
+
+
+class Tlp(NamedTuple):
+    number: int
+    payload: bytes
+    is_last: bool = True
+
+
+def token(length: int, number: int) -> int:
+    checks = sum((length & covered).bit_count() % 2 << at for at, covered in _LENGTH_CHECKS.items())
+    return 0xF | length << 4 | checks | number >> 8 << 16 | (number & 0xFF) << 24
+
+
+def spell_dllp(dllp: Dllp) -> bytes:
+    content = bytes([dllp.kind, 0]) + (dllp.number % NUMBERS).to_bytes(2, "big")
+    crc = shift_crc(0xFFFF, int.from_bytes(content, "little"), 32, 0xD008) ^ 0xFFFF
+    return SDP.to_bytes(2, "little") + content + crc.to_bytes(2, "little")
+
+
+def spell_tlp(tlp: Tlp, header_bytes: int, padding: bytes = bytes(3)) -> bytes:
+    number, size = tlp.number % NUMBERS, len(tlp.payload)
+    covered = (
+        (size | tlp.is_last << 13).to_bytes(header_bytes - 8, "little") + tlp.payload + padding[: -size % 4]
+    )
+    lcrc = zlib.crc32(number.to_bytes(2, "big") + covered)
+    return token(len(covered) // 4 + 2, number).to_bytes(4, "little") + covered + lcrc.to_bytes(4, "little")
+
+
+class Peer(Talker):
+    """It takes the near end's place, from a reset on. The form of all that the far end sends is checked."""
+
+    def __init__(self, dut: Any, rng: random.Random, *, lag_bits: int = 0) -> None:
+        super().__init__(rng, lag_bits)
+        self.dut, dut.unplugged.value = dut, 1
+        self.heard: list[Dllp | Tlp] = []
+        self.heard_at: list[int] = []
+        """The beat in which each began."""
+        self.cycle = self.beats_heard = self.trainings_heard = 0
+
+        self._to_say = b""
+        self._ears: list[Any] = list(map(copy, self.lanes))
+        self._line = ["" for _ in self.lanes]
+        self._last_words = [0 for _ in self.lanes]
+        self._unread = self._held_back = b""
+        self._edge = RisingEdge(dut.aclk)
+
+    def say(self, *items: Dllp | Tlp | bytes) -> None:
+        """Each starts a beat."""
+        for item in items:
+            spelt = self.spell(item) if isinstance(item, Dllp | Tlp) else item
+            self._to_say += spelt + bytes(-len(spelt) % self.design.beat_bytes)
+
+    def spell(self, item: Dllp | Tlp) -> bytes:
+        return spell_dllp(item) if isinstance(item, Dllp) else spell_tlp(item, self.design.header_bytes)
+
+    def end_data(self, ending: bytes = END_OF_DATA) -> None:
+        """Queue the block of idles that comes before a SKP."""
+        self.stripe(ending.rjust(16 * self.design.lanes, b"\0"))
+
+    async def run(self, cycles: int) -> None:
+        width, size = self.design.word_width, 16 * self.design.lanes
+        for _ in range(cycles):
+            while not self.has_words:
+                self.stripe(self._to_say[:size].ljust(size, b"\0"))
+                self._to_say = self._to_say[size:]
+            self.dut.flip_out.value = sum(word << width * lane for lane, word in enumerate(self.words()))
+            await self._edge
+            self.cycle += 1
+            self._hear(int(self.dut.far_words.value))
+
+    async def flush(self, beats: int) -> None:
+        """Say all that is queued, and then idle for so many beats."""
+        while self._to_say or len(self.bits[0]) > 2 * _BLOCK_BITS:
+            await self.run(1)
+        await self.run(self.design.cycles_for(beats))
+
+    def take(self, kinds: Iterable[int] | None = None) -> list[Any]:
+        """The DLLPs of these kinds, or else the packets, that were heard since the last call."""
+        heard, self.heard, self.heard_at = self.heard, [], []
+        if kinds is None:
+            return [each for each in heard if isinstance(each, Tlp)]
+        return [each for each in heard if isinstance(each, Dllp) and each.kind in kinds]
+
+    def _hear(self, words: int) -> None:
+        width = self.design.word_width
+        for lane, before in enumerate(self._last_words):
+            self._last_words[lane] = words >> width * lane & (1 << width) - 1
+            self._line[lane] += bits_of(self.design, [before, self._last_words[lane]])[width:]
+        if not self.trainings_heard:
+            self._line = [bits.lstrip("0") for bits in self._line]
+        if len(self._line[0]) >= _BLOCK_BITS:
+            blocks = [bits[:_BLOCK_BITS] for bits in self._line]
+            self._line = [bits[_BLOCK_BITS:] for bits in self._line]
+            (self._hear_data if blocks[0][:2] == DATA_HEADER else self._hear_set)(blocks)
+
+    def _hear_set(self, blocks: list[str]) -> None:
+        (name,) = codecs.to_bytes(blocks[0][2:10])
+        for ear, block in zip(self._ears, blocks, strict=True):
+            asks = name == 0x1E and block == copy(ear).train(True)
+            spell = {0x00: lambda ear=ear: ear.sync(True), 0xE1: ear.start, 0xAA: ear.skip}.get(name)
+            assert block == (spell() if spell else ear.train(asks)), (
+                f"cycle {self.cycle}: set {name:#x} is misspelt"
+            )
+        if name == 0xAA:
+            assert self._held_back == END_OF_DATA.rjust(self.design.beat_bytes, b"\0"), (
+                "no token came before a SKP"
+            )
+        else:
+            self.trainings_heard, self._unread = self.trainings_heard + 1, b""
+        self._held_back = b""
+
+    def _hear_data(self, blocks: list[str]) -> None:
+        lanes = []
+        for ear, block in zip(self._ears, blocks, strict=True):
+            key = copy(ear).data(bytes(16))
+            lanes.append((int(block[:1:-1], 2) ^ int(key[:1:-1], 2)).to_bytes(16, "little"))
+            assert ear.data(lanes[-1]) == block, f"cycle {self.cycle}: a lane has the wrong header"
+        stream, size = self._held_back + codecs.unstripe(lanes), self.design.beat_bytes
+        self._unread, self._held_back = self._unread + stream[:-size], stream[-size:]
+        self.beats_heard += len(stream) // size - 1
+        while self._read_one():
+            pass
+
+    def _read_one(self) -> bool:
+        unread, header_bytes = self._unread, self.design.header_bytes
+        word = int.from_bytes(unread[:4], "little")
+        size = 4 if not word else 8 if word & 0xFFFF == SDP else 4 * (word >> 4 & 0x7FF)
+        assert 0 < size <= header_bytes + self.design.max_payload, (
+            f"cycle {self.cycle}: {word:#x} is no token"
+        )
+        if len(unread) < size:
+            return False
+        spelt, self._unread = unread[:size], unread[size:]
+        if word & 0xFFFF == SDP:
+            item = Dllp(spelt[2], int.from_bytes(spelt[4:6], "big"))
+            is_right = spelt == spell_dllp(item)
+        elif word:
+            header, payload = int.from_bytes(spelt[4:8], "little"), spelt[header_bytes - 4 :]
+            item = Tlp(
+                int.from_bytes(spelt[2:4], "big") % NUMBERS, payload[: header % 8192], bool(header >> 13)
+            )
+            is_right = spelt == spell_tlp(item, header_bytes, payload[header % 8192 :])
+        else:
+            return True
+        assert is_right, f"cycle {self.cycle}: {spelt.hex()} is misspelt, or has the wrong CRC"
+        self.heard.append(item)
+        self.heard_at.append(self.beats_heard - -(-len(unread) // self.design.beat_bytes))
+        return True

@@ -1,0 +1,349 @@
+"""One end of a link against a peer in Python, which sees the rules that two like ends could both break."""
+
+import logging
+import random
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import cocotb
+from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
+
+from ...rtl.link.settings import IDLE_REFRESH_BEATS
+from ...rtl.link.tokens import ACK, EDB, INIT_FC1, INIT_FC2, NAK, SEQUENCE_BITS, UPDATE_FC
+from .. import job
+from ..serdes.counters import Counters
+from ..serdes.spelling import END_OF_DATA, flipped
+from .peer import NUMBERS, Dllp, Peer, Tlp, token
+
+_DESIGN = job.current().design
+_KINDS = (ACK, NAK, INIT_FC1, INIT_FC2, UPDATE_FC)
+_ANSWER_BEATS = 56
+"""Within which the effect of what the peer has said is back on the line."""
+_SOME = range(1, 1 << 16)
+_SHORTEST = _DESIGN.header_bytes // 4
+_CAN_SPEAK = _DESIGN.code == "128b130b" and _DESIGN.precoding == _DESIGN.signalling.precoding
+_IS_SLOW = _DESIGN.word_width < 16 or "Icarus" in (cocotb.SIM_NAME or "")
+
+with_peer = cocotb.skipif(
+    not _CAN_SPEAK or bool(_DESIGN.plugs()) or _IS_SLOW, reason="the peer is for 128b/130b at speed"
+)
+waits_for_timeouts = cocotb.skipif(_DESIGN.timeout_cycles > 2048, reason="its timeout takes too long")
+
+
+class Talk:
+    """The peer, and bus models on the streams of the end that it talks to."""
+
+    def __init__(self, dut: Any, lag_bits: int = 0) -> None:
+        self.dut, self.rng = dut, random.Random(cocotb.RANDOM_SEED)
+        self.peer = Peer(dut, self.rng, lag_bits=lag_bits)
+        self.counters = Counters(dut, "far", ("beats_sent", "statuses_sent", "credit_stalls"))
+
+    @classmethod
+    async def up(cls, dut: Any, *, limit: int = 0, lag_bits: int = 0) -> "Talk":
+        await job.start(dut)
+        talk = cls(dut, lag_bits)
+        logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
+        talk.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "back_in"), dut.aclk)
+        talk.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m00_axis"), dut.aclk)
+        talk.train()
+        await talk.after("the greeting", Dllp(INIT_FC1, limit), Dllp(INIT_FC2, limit))
+        assert dut.far_up.value, "the link is not up after the greeting"
+        talk.peer.take()
+        return talk
+
+    source: AxiStreamSource
+    sink: AxiStreamSink
+
+    def train(self, pairs: int = 1) -> None:
+        self.peer.training(pairs)
+        self.peer.send(lambda lane: lane.start())
+
+    async def after(
+        self, what: str, *items: Dllp | Tlp | bytes, beats: int = _ANSWER_BEATS, **events: int | range
+    ) -> None:
+        self.peer.say(*items)
+        await self.peer.flush(beats)
+        self.counters.check(what, events)
+
+    def tlp(self, number: int) -> Tlp:
+        return Tlp(number, self.rng.randbytes(self.rng.randint(1, min(_DESIGN.max_payload, 12))))
+
+    def offer(self, first: int, count: int) -> list[Tlp]:
+        """Give the design some frames; these are the packets that it should make of them."""
+        packets = [self.tlp(first + n) for n in range(count)]
+        for packet in packets:
+            self.source.send_nowait(packet.payload)
+        return packets
+
+    def spoilt(self, item: Dllp | Tlp, bit: int) -> bytes:
+        spelt = self.peer.spell(item)
+        return (int.from_bytes(spelt, "little") ^ 1 << bit % (8 * len(spelt))).to_bytes(len(spelt), "little")
+
+    def delivered(self) -> list[bytes]:
+        return [bytes(self.sink.recv_nowait().tdata) for _ in range(self.sink.count())]
+
+    def check_sent(self, what: str, packets: Sequence[Tlp]) -> None:
+        heard = self.peer.take()
+        assert heard == packets, f"after {what} it sent {heard}, and not {packets}"
+
+
+@with_peer
+@cocotb.test
+async def greeting_takes_both_steps(dut: Any) -> None:
+    await job.start(dut)
+    talk = Talk(dut)
+    peer, credits, statuses = talk.peer, _DESIGN.credits, 0
+    talk.train()
+    for said, answer in (
+        ([talk.tlp(0), Dllp(UPDATE_FC, 1), Dllp(NAK, 0)], INIT_FC1),
+        ([Dllp(INIT_FC1, 1)], INIT_FC2),
+    ):
+        await talk.after(f"{said}", *said)
+        statuses += len(peer.heard)
+        assert peer.take(_KINDS)[-1] == (answer, credits), f"{said} did not get the answer {answer:#x}"
+        assert not dut.far_up.value and not dut.m00_axis_tvalid.value, f"the link is up after {said}"
+    await talk.after("the first credits", Dllp(UPDATE_FC, 1), beats=_ANSWER_BEATS + 4 * IDLE_REFRESH_BEATS)
+    assert dut.far_up.value, "the link is not up after the first credits"
+    assert set(peer.heard[-6:]) == {(ACK, NUMBERS - 1), (UPDATE_FC, credits)}, (
+        f"at rest it says {peer.heard[-6:]}"
+    )
+    gaps = {
+        b - a
+        for a, b in pairwise(
+            at for at, each in zip(peer.heard_at[-6:], peer.heard[-6:], strict=True) if each[0] == ACK
+        )
+    }
+    assert gaps == {IDLE_REFRESH_BEATS}, f"at rest it repeats itself every {gaps} beats"
+    unheard = (
+        talk.counters["statuses_sent"] - (statuses + len(peer.heard)) // 2,
+        talk.counters["beats_sent"] - peer.beats_heard,
+    )
+    assert unheard[0] in (0, 1) and 0 <= unheard[1] < 16, (
+        f"it counts {unheard} more statuses and beats than it sent"
+    )
+    assert not talk.counters["credit_stalls"], "it counts a stall, and has credit"
+
+
+@with_peer
+@cocotb.test
+async def each_verdict_gets_its_answer(dut: Any) -> None:
+    talk = await Talk.up(dut)
+    peer, rng, number = talk.peer, talk.rng, 0
+
+    async def answer(what: str, *items: Tlp | bytes, naks: int, **events: int) -> None:
+        peer.take()
+        await talk.after(what, *items, **events)
+        answers = peer.take(_KINDS)
+        complaints = [each.number for each in answers if each.kind == NAK]
+        assert complaints == [(number - 1) % NUMBERS] * naks, f"{what} got Naks for {complaints}"
+        wanted = {(ACK, (number - 1) % NUMBERS), (UPDATE_FC, number + _DESIGN.credits)}
+        assert naks or set(answers[-2:]) == wanted, f"after {what} it says {answers[-2:]}"
+
+    def corrupt(ahead: int) -> bytes:
+        return talk.spoilt(talk.tlp(number + ahead), -rng.randint(1, 40))
+
+    for first in ("a gap", "a later packet that is corrupt"):
+        if first == "a gap":
+            await answer(first, talk.tlp(number + 1), naks=1, sequence_errors=1)
+        else:
+            await answer(first, corrupt(1), naks=1, lcrc_errors=1)
+        ahead = [talk.tlp(number + (1 << bit)) for bit in range(SEQUENCE_BITS - 1)]
+        await answer("more gaps", *ahead, corrupt(2), naks=0, sequence_errors=len(ahead), lcrc_errors=1)
+        await answer("the packet that is due, corrupt", corrupt(0), naks=1, lcrc_errors=1)
+        good, number = talk.tlp(number), number + 1
+        await answer("the packet that is due", good, naks=0)
+        behind = [talk.tlp(number - (1 << bit)) for bit in range(SEQUENCE_BITS)]
+        await answer("duplicates", *behind, naks=0, duplicates=len(behind))
+        assert talk.delivered() == [good.payload], "it did not deliver just the packet that was due"
+
+    for bit, what in enumerate(("a packet", "a duplicate") * 3):
+        await peer.run(rng.randrange(IDLE_REFRESH_BEATS))
+        peer.take()
+        await talk.after(
+            what, talk.tlp(number - bit % 2), beats=36 + 4 * _DESIGN.elastic_buffer, duplicates=bit % 2
+        )
+        number += 1 - bit % 2
+        assert (ACK, number - 1) in peer.take([ACK]), f"{what} was not acknowledged at once"
+
+
+@with_peer
+@cocotb.skipif(_DESIGN.credits > 64, reason="filling the buffer would take too long")
+@cocotb.test
+async def a_packet_with_no_credit_spoils_none(dut: Any) -> None:
+    talk = await Talk.up(dut)
+    talk.sink.pause = True
+    packets = [
+        Tlp(n, talk.rng.randbytes(min(_DESIGN.max_payload, 3 * _DESIGN.beat_bytes)))
+        for n in range(_DESIGN.credits + 2)
+    ]
+    fit = _DESIGN.credits + (_DESIGN.rows == 1)
+    await talk.after(
+        "packets past the limit",
+        *packets[:-2],
+        bytes(8 * _DESIGN.beat_bytes),
+        *packets[-2:],
+        sequence_errors=len(packets) - fit,
+    )
+    talk.sink.pause = False
+    await talk.after("room", beats=_ANSWER_BEATS + 3 * fit)
+    assert talk.delivered() == [each.payload for each in packets[:fit]], (
+        "the packets that had room were spoilt"
+    )
+
+
+@with_peer
+@cocotb.test
+async def each_wrong_bit_of_a_token_is_counted(dut: Any) -> None:
+    """And none of them has any other effect: a frame waits for credit throughout."""
+    talk = await Talk.up(dut)
+    talk.offer(0, 1)
+
+    def words(values: Sequence[int]) -> list[bytes]:
+        return [value.to_bytes(4, "little") for value in values]
+
+    spoilt = [
+        talk.spoilt(Dllp(talk.rng.choice(_KINDS), talk.rng.randrange(NUMBERS)), bit) for bit in range(64)
+    ]
+    await talk.after("wrong bits in DLLPs", *spoilt[16:], dllp_errors=48)
+    await talk.after("wrong bits in a DLLP's token", *(each[:4] for each in spoilt[:16]), framing_errors=16)
+    strange = {kind ^ 1 << bit for kind in _KINDS for bit in range(8)} - set(_KINDS)
+    await talk.after("DLLPs of other kinds", *(Dllp(kind, 2) for kind in sorted(strange)), *words([EDB]))
+    await talk.after(
+        "wrong bits in fillers",
+        *words([each ^ 1 << bit for each in (0, EDB) for bit in range(32)]),
+        framing_errors=64,
+    )
+    good = token(_SHORTEST + 1, 0)
+    await talk.after(
+        "wrong bits in a packet's token",
+        *words([good ^ 1 << bit for bit in (*range(16), *range(20, 24))]),
+        framing_errors=20,
+    )
+    longest = _SHORTEST + _DESIGN.max_payload // 4
+    lengths = [
+        n
+        for n in (1, _SHORTEST - 1, longest + 1, *((_SHORTEST + 1) | 1 << bit for bit in range(11)))
+        if not _SHORTEST <= n <= longest
+    ]
+    await talk.after(
+        "lengths out of range", *words([token(n, 0) for n in lengths]), framing_errors=len(lengths)
+    )
+    talk.check_sent("no credit", [])
+    stalls, beats = talk.counters["credit_stalls"], talk.counters["beats_sent"]
+    await talk.after("more of the same")
+    stalls, beats = talk.counters["credit_stalls"] - stalls, talk.counters["beats_sent"] - beats
+    assert stalls == beats, f"{stalls} of {beats} beats with no credit were counted as stalls"
+
+
+@with_peer
+@cocotb.skipif(_DESIGN.credits < 2, reason="its replay buffer holds too few")
+@cocotb.test
+async def credits_acks_and_naks_are_obeyed(dut: Any) -> None:
+    talk = await Talk.up(dut, limit=1)
+    packets, timeouts = talk.offer(0, 3), range(2)
+
+    async def sends(what: str, *items: Dllp, wanted: Sequence[Tlp], naks: int = 0) -> None:
+        await talk.after(
+            what,
+            *items,
+            beats=_ANSWER_BEATS + 3 * _SHORTEST,
+            packets_sent=len(wanted),
+            naks=naks,
+            replay_timeouts=timeouts,
+        )
+        talk.check_sent(what, wanted)
+
+    await sends("one credit", wanted=packets[:1])
+    await sends("a Nak", Dllp(NAK, -1), wanted=packets[:1], naks=1)
+    await sends("an Ack", Dllp(ACK, 0), wanted=[])
+    await sends("two more credits", Dllp(UPDATE_FC, 3), wanted=packets[1:])
+    await sends(
+        "Acks for what was not sent",
+        *(Dllp(ACK, 1 + (1 << bit)) for bit in range(1, SEQUENCE_BITS)),
+        Dllp(NAK, 0),
+        wanted=packets[1:],
+        naks=1,
+    )
+    await sends("a Nak that also acknowledges", Dllp(NAK, 1), wanted=packets[2:], naks=1)
+    await talk.after("a new greeting", Dllp(INIT_FC1, 2), partner_resets=1)
+    assert not dut.far_up.value, "the link stays up while its partner starts afresh"
+    talk.peer.take()
+    await sends("the greeting's second step", Dllp(INIT_FC2, 2), wanted=[packets[2]._replace(number=0)])
+
+
+@with_peer
+@waits_for_timeouts
+@cocotb.test
+async def four_timeouts_in_a_row_retrain(dut: Any) -> None:
+    talk = await Talk.up(dut, limit=1)
+    talk.offer(0, 1)
+    moments: list[int] = []
+    while len(moments) < 4 and talk.peer.cycle < 6 * _DESIGN.timeout_cycles:
+        assert not talk.counters["retrains"], f"it retrains after {len(moments)} timeouts"
+        await talk.peer.run(1)
+        moments += [talk.peer.cycle] * (talk.counters["replay_timeouts"] - len(moments))
+    periods = [later - earlier for earlier, later in pairwise(moments)]
+    assert periods == [_DESIGN.timeout_cycles + 3] * 3, f"timeouts came at intervals of {periods}"
+    before = talk.peer.trainings_heard
+    await talk.after("four timeouts", replay_timeouts=4, packets_sent=range(4, 6), retrains=1, lock_losses=1)
+    assert talk.peer.trainings_heard > before and not dut.far_up.value, "it did not ask for training"
+
+
+@with_peer
+@cocotb.test
+async def naks_with_no_progress_retrain(dut: Any) -> None:
+    talk = await Talk.up(dut, limit=2)
+    talk.offer(0, 2)
+    await talk.after("two frames", packets_sent=2)
+    await talk.after("31 Naks", *[Dllp(NAK, -1)] * 31, naks=31, packets_sent=_SOME)
+    await talk.after(
+        "progress, and 31 more",
+        Dllp(ACK, 0),
+        bytes(4 * _DESIGN.beat_bytes),
+        *[Dllp(NAK, 0)] * 31,
+        naks=31,
+        packets_sent=_SOME,
+    )
+    await talk.after("the 32nd Nak", Dllp(NAK, 0), naks=1, retrains=1, lock_losses=1, packets_sent=range(2))
+
+
+@with_peer
+@cocotb.test
+async def one_training_locks_at_every_offset(dut: Any) -> None:
+    await job.start(dut)
+    for lag in range(32):
+        talk = Talk(dut, lag)
+        talk.train()
+        await talk.after(f"a greeting at offset {lag}", Dllp(INIT_FC1, 0), Dllp(INIT_FC2, 0), beats=28)
+        assert dut.far_up.value, f"the link is not up at offset {lag}"
+        await job.reset(dut, cycles=1)
+
+
+@with_peer
+@cocotb.test
+@cocotb.parametrize(lag=[0, 1])
+async def skips_and_broken_blocks(dut: Any, lag: int) -> None:
+    talk = await Talk.up(dut, lag_bits=lag)
+    peer, idles = talk.peer, bytes(16 * _DESIGN.lanes)
+    for beats in [2, 3, 4, 5, 6][lag::2] * 16:
+        peer.stripe(idles)
+        peer.end_data()
+        peer.send(lambda lane, beats=beats: lane.skip(beats))
+    await talk.after("SKPs of each length")
+    for bit in range(lag, 32, 2):
+        peer.end_data((int.from_bytes(END_OF_DATA, "little") ^ 1 << bit).to_bytes(4, "little"))
+        peer.send(lambda lane: lane.skip())
+    for bit in range(106 + lag, 130, 2):
+        peer.end_data()
+        peer.send(lambda lane: lane.skip(), lambda lane, bit=bit: flipped(lane.skip(), bit))
+    await talk.after("wrong bits around SKPs", code_errors=16 + 12)
+    for bit in (lag, talk.rng.randrange(2, 10), talk.rng.randrange(2, 10)):
+        peer.send(lambda lane, bit=bit: flipped(lane.start(), bit))
+        await talk.after(
+            "a bad header or set", beats=24, lock_losses=1, code_errors=_SOME, deskew_errors=range(2)
+        )
+        assert not dut.far_up.value, "the link stays up with no lock"
+        talk.train(pairs=20)
+        await talk.after("new training", beats=28)
+        assert dut.far_up.value, "the link is not up after new training"

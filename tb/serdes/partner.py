@@ -1,0 +1,144 @@
+"""For cocotb: a far end made of the reference spellers, which can say what our transmitter never would."""
+
+import random
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from cocotb.triggers import RisingEdge
+
+from .. import job
+from .counters import Counters
+from .spelling import END_OF_DATA, spellers
+
+Spell = Callable[[Any], str]
+_PIPELINE_BEATS = 24
+"""More than a receiver holds, skew apart."""
+_MOST_TRAINING_WORDS = {"128b130b": 200, "8b10b": 3200, "64b66b": 6400}
+"""Long enough to try each polarity in vain, and then to lock."""
+
+
+class Talker:
+    """Queues blocks on every lane, and turns them into raw words."""
+
+    def __init__(self, rng: random.Random, lag_bits: int) -> None:
+        self.rng, self.design = rng, job.current().design
+        self.lanes: list[Any] = spellers(self.design)
+        self.bits = ["0" * (64 + lag_bits) for _ in self.lanes]
+        self._levels = [0 for _ in self.lanes]
+
+    @property
+    def has_words(self) -> bool:
+        return min(map(len, self.bits)) >= self.design.word_width
+
+    def words(self) -> list[int]:
+        """The next of each lane."""
+        width = self.design.word_width
+        words = [self._modulated(lane, bits[:width]) for lane, bits in enumerate(self.bits)]
+        self.bits = [bits[width:] for bits in self.bits]
+        return words
+
+    def send(self, spell: Spell, odd: Spell | None = None) -> None:
+        """A block on each lane. With ``odd``, one lane at random has that instead."""
+        chosen = self.rng.randrange(len(self.lanes))
+        for lane, speller in enumerate(self.lanes):
+            self.bits[lane] += (odd if odd and lane == chosen else spell)(speller)
+
+    def stripe(self, stream: bytes) -> None:
+        """One block of data on each lane."""
+        for lane, speller in enumerate(self.lanes):
+            self.bits[lane] += speller.data(stream[lane :: len(self.lanes)])
+
+    def training(self, pairs: int, *, asks: bool = False) -> None:
+        for _ in range(pairs):
+            self.send(lambda lane: lane.sync(asks))
+            self.send(lambda lane: lane.train(asks))
+
+    def _modulated(self, lane: int, bits: str) -> int:
+        signalling = self.design.signalling
+        if signalling.symbol_bits == 1 and not signalling.precoding:
+            return int(bits[::-1], 2)
+        word, step = 0, signalling.symbol_bits
+        for at in range(0, len(bits), step):
+            gray = int(bits[at : at + step][:: 1 if signalling.earlier_bit_high else -1], 2)
+            self._levels[lane] = ((gray ^ gray >> 1) - self._levels[lane] * signalling.precoding) % (
+                1 << step
+            )
+            word |= self._levels[lane] << at
+        return word
+
+
+class Partner(Talker):
+    """``settle`` sends what has been queued. Each beat that the receiver gives is checked."""
+
+    def __init__(self, dut: Any, rng: random.Random, *, lag_bits: int = 0) -> None:
+        super().__init__(rng, lag_bits)
+        self.dut, self._pins = dut, [dut[f"lane{lane:02}_rx"] for lane in range(self.design.lanes)]
+        self._expected: deque[int | None] | None = deque()
+        self._counters = Counters(dut, "count")
+        self._edge, self.cycle = RisingEdge(dut.aclk), 0
+
+    def data(self, blocks: int = 1, *, ending: bytes = b"") -> None:
+        """Random data. A beat that has an ``ending`` is the last of all, and must be dropped."""
+        for _ in range(blocks):
+            stream = self.rng.randbytes(self.lanes[0].BLOCK_BYTES * len(self.lanes) - len(ending)) + ending
+            self.stripe(stream)
+            size = self.design.beat_bytes
+            beats = [int.from_bytes(stream[at : at + size], "little") for at in range(0, len(stream), size)]
+            self.expect(*beats[: -1 if ending else None])
+
+    def spoilt_data(self, odd: Spell) -> None:
+        """A block that must still count as data, whatever it turns into."""
+        self.send(lambda lane: lane.data(self.rng.randbytes(lane.BLOCK_BYTES)), odd)
+        self.expect(*[None] * (self.lanes[0].BLOCK_BYTES // 4))
+
+    def end_data(self, token: bytes = END_OF_DATA) -> None:
+        self.data(ending=token if self.design.code == "128b130b" else b"")
+
+    def expect(self, *beats: int | None) -> None:
+        if self._expected is not None:
+            self._expected += beats
+
+    def expect_a_break(self) -> None:
+        """No beat is checked until the next training."""
+        self._expected = None
+
+    async def train(self) -> None:
+        """Until the design has locked, which it shows by sending data; then start."""
+        began = self.cycle
+        self.training(_PIPELINE_BEATS * 4 // self.lanes[0].BLOCK_BYTES // 2 + 1, asks=True)
+        await self.flush()
+        assert not self.dut.tx_up.value, "it sends data to a partner that asks for training"
+        while not self.dut.tx_up.value:
+            self.training(1)
+            await self.flush()
+            words = (self.cycle - began) * self.design.word_width // 32
+            assert words < _MOST_TRAINING_WORDS[self.design.code], "it never locked"
+        assert not self.dut.rx_up.value, "it is up before the start of data"
+        self._expected = deque()
+        self.send(lambda lane: lane.start())
+
+    async def settle(self, what: str, **events: int | range) -> None:
+        """Send all, and then some data. Since the last call, the counters must have risen by ``events``."""
+        blocks = _PIPELINE_BEATS * 4 // self.lanes[0].BLOCK_BYTES + 1
+        self.data(blocks)
+        await self.flush()
+        if self._expected is not None:
+            assert len(self._expected) <= _PIPELINE_BEATS, f"after {what}, beats were lost"
+        assert self.dut.rx_up.value == (self._expected is not None), (
+            f"after {what}, rx_up is {self.dut.rx_up.value}"
+        )
+        self._counters.check(what, events)
+
+    async def flush(self) -> None:
+        is_valid, beat = self.dut.rx_valid, self.dut.rx_data
+        while self.has_words:
+            for pin, word in zip(self._pins, self.words(), strict=True):
+                pin.value = word
+            await self._edge
+            self.cycle += 1
+            if self._expected is not None and is_valid.value:
+                got = int(beat.value)
+                assert self._expected, f"cycle {self.cycle}: got {got:#x}, and nothing was sent"
+                wanted = self._expected.popleft()
+                assert wanted in (None, got), f"cycle {self.cycle}: got {got:#x}, and expected {wanted:#x}"
