@@ -1,0 +1,151 @@
+"""Proving, with Yosys and ABC, that a planted fault never shows at a design's pins."""
+
+import re
+import tempfile
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from math import ceil, inf
+from pathlib import Path
+from shutil import copyfile
+from typing import Literal, cast
+
+from ..base.files import write_whole
+from . import cache, process, tools
+from .miter import Miters
+from .mutants import SELECTOR, SELECTOR_BITS, Mutants
+from .synth.netlist import FLATTEN, yosys
+from .verilog import Export
+
+Answer = Literal["same", "differs", "unknown"]
+
+_TICKS = r"""
+module \$_DFF_P_ (input C, input D, output Q);
+  \$_FF_ flop (.D(C ? D : Q), .Q(Q));
+endmodule
+"""
+"""A step of the proof is a moment at which any of the clocks may rise. A clock's pin says whether it does."""
+_GLANCE_S = 3
+_INDUCTION = "&get; &scl; &lcorr; &scorr; &put; comb; iprove"
+_SEARCH = "&get; &scl; &put; bmc3 -a -x -F 10 -C 2000"  # -a crashes without -x
+_PROOF = "&get; &scl; &scorr; &put; dc2; pdr"
+
+
+class Equivalence:
+    """Is the design the same with a fault as without, for all time and any input, resets included?
+
+    Both start in reset. An output in ``heeded`` is compared only while that Verilog expression is true.
+    """
+
+    def __init__(self, mutants: Mutants, heeded: Mapping[str, str]) -> None:
+        self._mutants, self._watcher = mutants, _watcher(mutants.design, heeded)
+        code = cache.digest_source("eda/equivalence.py", "eda/miter.py")
+        self._identity = [mutants.folder.name, self._watcher, code]
+
+    def at_a_glance(self, number: int) -> bool:
+        """Whether induction over pairs of equal signals is enough to prove it."""
+
+        def answer() -> Answer:
+            miter, _ = self._miters.write(number, range(self._miters.latches))
+            return "same" if _is_proved(_abc(miter, _INDUCTION, _GLANCE_S)) else "unknown"
+
+        return self._remembered([number], answer) == "same"
+
+    def compare(self, number: int, cpu_s: int) -> Answer:
+        """Suppose that the fault changes no register, and give up only those for which that is refuted.
+
+        What is left to prove is then mostly about one copy of the design, which is far easier than two.
+        """
+
+        def answer() -> Answer:
+            apart: set[int] = set()
+            left: float = cpu_s
+            while left > 0:
+                miter, alarms = self._miters.write(number, apart)
+                for engine in (_SEARCH, _PROOF):
+                    said = _abc(miter, engine, ceil(left))
+                    left -= _cpu_s(said)
+                    raised = [alarms[int(at)] for at in re.findall(r"Output +(\d+) .*was asserted", said)]
+                    if raised or left <= 0:
+                        break
+                if not raised:
+                    return "same" if _is_proved(said) else "unknown"
+                if None in raised and len(raised) == 1:
+                    return "differs"
+                apart.update(at for at in raised if at is not None)
+            return "unknown"
+
+        return self._remembered([number, cpu_s], answer)
+
+    def _remembered(self, question: list[int], answer: Callable[[], Answer]) -> Answer:
+        folder = cache.entry(
+            "equivalence", [self._identity, question], lambda into: write_whole(into / "answer", answer())
+        )
+        return cast(Answer, (folder / "answer").read_text())
+
+    @cached_property
+    def _miters(self) -> Miters:
+        def build(folder: Path) -> None:
+            copyfile(self._mutants.rtlil, folder / "mutants.il")
+            (folder / "watcher.v").write_text(self._watcher)
+            (folder / "ticks.v").write_text(_TICKS)
+            steps = [
+                "read_rtlil mutants.il; read_verilog watcher.v; hierarchy -top busloom__watcher; proc",
+                FLATTEN,
+                "memory_map; techmap; techmap -map ticks.v; setundef -undriven -init -zero; opt_clean",
+                "aigmap; write_aiger -ascii -map model.map model.aag",
+            ]
+            yosys([], "; ".join(steps), folder)
+            (folder / "mutants.il").unlink()
+
+        folder = cache.entry("equivalence", [self._mutants.folder.name, self._watcher, _TICKS], build)
+        inputs = re.findall(
+            rf"^input (\d+) (\d+) {SELECTOR}$", (folder / "model.map").read_text(), re.MULTILINE
+        )
+        selector = [int(at) for at, _ in sorted(inputs, key=lambda row: int(row[1]))]
+        assert len(selector) == SELECTOR_BITS, "with no selector, every fault would seem harmless"
+        return Miters((folder / "model.aag").read_text(), selector)
+
+
+def _abc(miter: bytes, commands: str, cpu_s: int) -> str:
+    """ABC's own limits go by the wall's clock, with which a busy machine would prove less."""
+    abc = tools.require(tools.YOSYS).path.with_name("yosys-abc")
+    limited = ["/bin/sh", "-c", f'ulimit -c 0; ulimit -t {cpu_s}; exec "$@"', "sh"]
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "miter.aig").write_bytes(miter)
+        command = [*limited, abc, "-s", "-c", f"read_aiger miter.aig; strash; zero; {commands}; time"]
+        return process.run(command, cwd=Path(scratch), check=False).stdout
+
+
+def _cpu_s(said: str) -> float:
+    """A run that does not say has used all that it had."""
+    found = re.search(r"total: ([\d.]+) seconds", said)
+    return max(float(found[1]), 0.1) if found else inf
+
+
+def _is_proved(said: str) -> bool:
+    return "Property proved" in said or "UNSATISFIABLE" in said
+
+
+def _watcher(design: Export, heeded: Mapping[str, str]) -> str:
+    ports, body, names = [f"input [{SELECTOR_BITS - 1}:0] {SELECTOR}"], [], [SELECTOR]
+    for number, clock in enumerate(design.clocks):
+        ports += [f"input tick{number}", f"input reset{number}"]
+        ticks = f"tick{number} | !started" if len(design.clocks) > 1 else "1'b1"
+        level = f"{'!' * clock.reset_active_low}(reset{number} | !started)"
+        body += [f"wire {clock.name} = {ticks};", f"wire {clock.reset} = {level};"]
+        names += [clock.name, clock.reset]
+    for pin in design.pins:
+        name, bits = pin.verilog_name, f"[{pin.width - 1}:0]"
+        ports.append(f"output {bits} seen__{name}" if pin.is_output else f"input {bits} {name}")
+        if pin.is_output:
+            body += [f"wire {bits} {name};", f"assign seen__{name} = {heeded.get(name, 1)} ? {name} : 0;"]
+        names.append(name)
+    return "\n".join(
+        [
+            f"module busloom__watcher({', '.join(ports)});",
+            "reg started = 0; always @($global_clock) started <= 1;",
+            *body,
+            f"{design.top} dut({', '.join(f'.{name}({name})' for name in names)});",
+            "endmodule\n",
+        ]
+    )
