@@ -1,22 +1,24 @@
 """Formal proofs of some designs, as one table."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..base.errors import InputError
 from ..base.files import user_path
 from ..base.parallel import map_on_cores
 from ..base.sources import Overrides, Source
+from ..eda.model_check import DEEPEST
 from ..rtl.design import Design
 from ..rtl.kinds import KINDS
 from ..tb.formal.prover import Finding, run_proof
 from ..tb.harness import harness_of
+from .result import Result
 from .selection import selected
 
 
 @dataclass(frozen=True)
-class Proofs:
+class Proofs(Result):
     findings: Sequence[Finding]
 
     def count(self, status: str) -> int:
@@ -31,20 +33,27 @@ class Proofs:
 def prove(
     *designs: Source | Design,
     only: str = "",
-    seconds: int = 120,
+    depth: int | None = None,
+    seconds: int = 300,
     output: Source = "build/prove",
     overrides: Overrides = (),
 ) -> Proofs:
     """Prove each design's properties on its exported Verilog. A failed proof is a result, not an exception.
 
-    ``designs`` are named as for ``sim``. A proof that has not converged within ``seconds`` is
-    reported as bounded, with the depth that a quarter of that time reached.
-    ``only`` keeps the proofs whose names hold that text.
+    ``designs`` are named as for ``sim``. ``only`` keeps the proofs whose names hold that text.
+    ``depth`` replaces the stated depth of those that are only bounded. A search that is not done within
+    ``seconds`` gives a bounded result that is marked ``out_of_time``.
     """
     if not 1 <= seconds <= 3000:
         raise InputError(f"{seconds} is out of range; use 1 to 3000", key="--seconds")
+    if depth is not None and not 2 <= depth <= DEEPEST:
+        raise InputError(f"{depth} is out of range; use 2 to {DEEPEST}", key="--depth")
     jobs = [
-        (each.design, proof, user_path(output).absolute() / each.label)
+        (
+            each.design,
+            replace(proof, depth=proof.depth and (depth or proof.depth)),
+            user_path(output).absolute() / each.label,
+        )
         for each in selected(designs or list(KINDS), overrides)
         for proof in harness_of(each.design).proofs(each.design)
         if only in proof.name

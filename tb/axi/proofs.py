@@ -1,99 +1,138 @@
-"""What is proved of an AXI4 crossbar. Of the adapters, only the register slices."""
+"""What is proved of an AXI4 interconnect: its crossbar, and some of its adapters."""
 
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from amaranth import Cat, Value
 
 from ...rtl.axi.design import AxiDesign
+from ...rtl.axi.id_remap import IdRemapper
+from ...rtl.axi.lite import AxiToLite, LiteToAxi
+from ...rtl.axi.signature import Adapter, Widths
 from ...rtl.axi.slices import SkidBuffer, Stage
-from ...rtl.common.select import named
-from ..formal.axi import DECERR, AxiRules
-from ..formal.blocks import passage_proof
+from ...rtl.common.arbiter import has_qos_pins
+from ...rtl.common.select import index_width, named
+from ...rtl.top import Port, Top
+from ..formal.axi import DECERR, TAG, ReadRules, WriteRules
+from ..formal.blocks import arbiter_proof, passage_proof, queue_proof
 from ..formal.monitor import Monitor, implies
 from ..formal.order import check_soon
-from ..harness import Proof
+from ..formal.proof import SMALL, Proof
 from .protocol import PAGE
 
-SMALL = ((1, 2), (2, 1), (2, 2))
-"""Managers and subordinates of the miniatures."""
+Rules = ReadRules | WriteRules
+
 _QUIET_CYCLES = 6
+_MOST_OPEN = 2
+_ADDRESS_BITS = 14
+_DIRECTIONS: dict[str, type[Rules]] = {"reads": ReadRules, "writes": WriteRules}
 
 
 def proofs(design: AxiDesign) -> list[Proof]:
     if design.external:
         return []
     found = [passage_proof("stage", lambda: Stage(1), 1), passage_proof("slice", lambda: SkidBuffer(1), 2)]
+    if design.arbiter != "round_robin":
+        found.append(arbiter_proof(design.arbiter, len(design.managers), design.weights))
+    if design.tuning.queue_depth:
+        found.append(queue_proof(design.tuning.queue_depth))
     for managers, subordinates in SMALL:
-        kept = design.model_dump(
-            include={"name", "target", "optimize", "arbiter", "max_open", "max_targets", "id_buckets"}
+        small, qos = _miniature(design, managers, subordinates), has_qos_pins(design.arbiter)
+        found += _each_way(
+            f"miniature_{managers}x{subordinates}", partial(_check_crossbar, small), small.top, qos=qos
         )
-        small = AxiDesign.parse(
-            kept
-            | {"managers": managers, "weights": (design.weights * 2)[:managers]}
-            | {
-                "subordinates": [
-                    {"name": f"ram{j}", "base": j * PAGE, "size": PAGE} for j in range(subordinates)
-                ]
-            }
-            | {
-                "addr_width": 14,
-                "data_width": 8,
-                "id_width": 1,
-                "queue_depth": min(design.tuning.queue_depth, 2),
-            }
-        )
-        name = f"miniature_{managers}x{subordinates}"
-        found.append(Proof(name, partial(_properties, small), small.top, ["wdata", "rdata"], converges=False))
+    for name, make in _adapters(design):
+        found += _each_way(name, _check_adapter, partial(_between_ports, make))
     return found
 
 
-def _properties(design: AxiDesign, monitor: Monitor) -> None:
-    ports = design.port_map()
-    most_open = 3 if len(ports.managers) == 1 else 2
+def _each_way(
+    name: str, check: Callable[[type[Rules], Monitor], None], subject: Callable[[], Top], *, qos: bool = False
+) -> list[Proof]:
+    """The other direction's inputs may do anything at all, so the two are also shown to share nothing."""
+    fields = {"addr": -1 << TAG, "len": 1, "qos": int(qos)}
+    fields |= dict.fromkeys(("size", "burst", "lock", "cache", "prot"), 0)
+    live = {channel + field: mask for channel in ("ar", "aw") for field, mask in fields.items()}
+    live |= {"wdata": 1, "rdata": 1, "wstrb": 0}
+    return [
+        Proof(f"{name}_{way}", partial(check, rules), subject, live) for way, rules in _DIRECTIONS.items()
+    ]
+
+
+def _adapters(design: AxiDesign) -> Iterator[tuple[str, Callable[[], Adapter]]]:
+    """Small ones, of the kinds that the design's ports have."""
+    ends, inside = design.port_map(), design.widths.id
+    narrow, wide = (Widths(_ADDRESS_BITS, 32, id_width) for id_width in (1, 2))
+    if any(end.protocol == "axi4-lite" for end in ends.managers):
+        yield "from_lite", partial(LiteToAxi, narrow)
+    if any(end.protocol == "axi4-lite" for end in ends.subordinates):
+        yield "to_lite", partial(AxiToLite, narrow, slots=_MOST_OPEN)
+    numbered = inside + index_width(len(ends.managers))
+    if any(end.widths.id > inside for end in ends.managers) or any(
+        end.protocol == "axi4" and end.widths.id < numbered for end in ends.subordinates
+    ):
+        yield "id_remapper", partial(IdRemapper, wide, 1, slots=_MOST_OPEN)
+
+
+def _miniature(design: AxiDesign, managers: int, subordinates: int) -> AxiDesign:
+    tuning = design.tuning._replace(
+        max_open=min(design.tuning.max_open, _MOST_OPEN), queue_depth=min(design.tuning.queue_depth, 2)
+    )
+    return AxiDesign.parse(
+        design.model_dump(include={"name", "target", "arbiter"})
+        | tuning._asdict()
+        | {"managers": managers, "weights": (design.weights * 2)[:managers]}
+        | {"subordinates": [{"name": f"ram{j}", "base": j * PAGE, "size": PAGE} for j in range(subordinates)]}
+        | {"addr_width": _ADDRESS_BITS, "data_width": 8, "id_width": 1}
+    )
+
+
+def _between_ports(make: Callable[[], Adapter]) -> Top:
+    block = make()
+    return Top(block, [Port.of("s_axi", "axi", block.up), Port.of("m_axi", "axi", block.down)])
+
+
+def _check_crossbar(design: AxiDesign, rules: type[Rules], monitor: Monitor) -> None:
+    ends = design.port_map()
+    at_port = partial(rules, monitor, limit=monitor.check, capacity=_MOST_OPEN)
 
     def mapped(address: Value) -> Value:
-        return address < len(ports.subordinates) * PAGE
+        return address < len(ends.subordinates) * PAGE
 
-    eager: list[Value] = []
-    waiting: list[Value] = []
-    moves: list[Value] = []
-    for end in ports.managers:
-        port = monitor.ports[end.prefix]
-        rules = AxiRules(
-            monitor,
-            port,
-            manager=monitor.assume,
-            subordinate=monitor.check,
-            capacity=most_open,
-            mapped=mapped,
-        )
-        gives_data = implies(rules.lacks_data | (port.awvalid & ~rules.lacks_address), port.wvalid)
-        gives_address = implies(rules.lacks_address | (port.wvalid & ~rules.lacks_data), port.awvalid)
-        eager.append(port.rready & port.bready & gives_data & gives_address)
-        waiting += [port.arvalid, port.awvalid, rules.owes_read, rules.owes_write, rules.lacks_data]
-        moves.append(rules.moves)
-        monitor.cover(f"{end.prefix}_reads_a_burst", rules.fires("r") & ~port.rlast & port.rdata[0])
-        monitor.cover(f"{end.prefix}_writes", rules.fires("b") & (port.bresp == 0))
-        monitor.cover(f"{end.prefix}_is_refused", rules.fires("b") & (port.bresp == DECERR))
-    for end in ports.subordinates:
-        port, capacity = monitor.ports[end.prefix], most_open * len(ports.managers)
-        rules = AxiRules(
-            monitor,
-            port,
-            manager=monitor.check,
-            subordinate=monitor.assume,
-            capacity=capacity,
-            mapped=lambda _: 1,
-        )
-        for valid, address, channel in ((port.arvalid, port.araddr, "ar"), (port.awvalid, port.awaddr, "aw")):
-            inside = (address >= end.base) & (address < end.base + end.size)
-            monitor.check(f"{end.prefix}_{channel}_is_routed_by_address", implies(valid, inside))
-        # The least helpful subordinate that AXI4 allows takes an address only with its data, and the reverse.
-        takes_address = implies(port.wvalid | rules.lacks_address, port.awready)
-        takes_data = implies(port.awvalid | rules.lacks_data, port.wready)
-        answers = implies(rules.owes_read, port.rvalid) & implies(rules.owes_write, port.bvalid)
-        eager.append(port.arready & takes_address & takes_data & answers)
-        moves.append(rules.moves)
+    managers = [
+        at_port(monitor.ports[end.prefix], manager=monitor.assume, subordinate=monitor.check, mapped=mapped)
+        for end in ends.managers
+    ]
+    subordinates = [
+        at_port(monitor.ports[end.prefix], manager=monitor.check, subordinate=monitor.assume)
+        for end in ends.subordinates
+    ]
+    for end, port in zip(ends.subordinates, subordinates, strict=True):
+        inside = (port.address >= end.base) & (port.address < end.base + end.size)
+        monitor.check(f"{end.prefix}_is_routed_by_address", implies(port.asks, inside))
+    for end, port in zip(ends.managers, managers, strict=True):
+        monitor.cover(f"{end.prefix}_is_refused", port.ends & (port.response == DECERR))
+    _check_progress(monitor, managers, subordinates)
 
-    stuck = named(monitor.m, "stuck", Cat(eager).all() & Cat(waiting).any() & ~Cat(moves).any())
+
+def _check_adapter(rules: type[Rules], monitor: Monitor) -> None:
+    """Among neighbours that keep few transactions open."""
+    port = partial(rules, monitor, limit=monitor.assume, capacity=_MOST_OPEN)
+    up = port(monitor.ports["s_axi"], manager=monitor.assume, subordinate=monitor.check)
+    down = port(monitor.ports["m_axi"], manager=monitor.check, subordinate=monitor.assume)
+    _check_progress(monitor, [up], [down])
+
+
+def _check_progress(monitor: Monitor, managers: Sequence[Rules], subordinates: Sequence[Rules]) -> None:
+    """While every neighbour does its part, and something is open, some channel soon moves."""
+    helped = Cat(
+        *(port.manager_helps for port in managers), *(port.subordinate_helps for port in subordinates)
+    )
+    moves = Cat(port.moves for port in (*managers, *subordinates))
+    stuck = named(monitor.m, "stuck", helped.all() & Cat(port.busy for port in managers).any() & ~moves.any())
     check_soon(monitor, "deadlock", waiting=stuck, cycles=_QUIET_CYCLES)
+    monitor.cover("all_do_their_part", helped.all() & moves.any())
+    for i, port in enumerate(managers):
+        monitor.cover(f"manager{i}_is_answered", port.ends & (port.response == 0))
+        if port.has_bursts:
+            monitor.cover(f"manager{i}_moves_a_burst", port.mid_burst)

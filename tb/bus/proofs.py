@@ -11,15 +11,12 @@ from ...rtl.common.select import lowest, named, select
 from ..formal.blocks import arbiter_proof, queue_proof
 from ..formal.monitor import Monitor, implies
 from ..formal.order import Follower, check_soon
+from ..formal.proof import SMALL, Proof
 from ..formal.wishbone import replied, request_of, taken, wishbone_rules
-from ..harness import Proof
-
-SMALL = ((1, 2), (2, 1), (2, 2))
-"""Managers and subordinates of the miniatures, which are small enough for a proof to converge."""
 
 
 def proofs(design: BusDesign) -> list[Proof]:
-    found = [Proof("whole", partial(_properties, design), converges=False)]
+    found = [Proof("whole", partial(_properties, design), depth=6)]
     for managers, subordinates in SMALL:
         small = design.replace(
             managers=managers,
@@ -33,7 +30,7 @@ def proofs(design: BusDesign) -> list[Proof]:
                 f"miniature_{managers}x{subordinates}",
                 partial(_properties, small),
                 small.top,
-                ["dat_w", "dat_r"],
+                {"dat_w": 1, "dat_r": 1},
             )
         )
     return [

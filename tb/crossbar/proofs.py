@@ -4,19 +4,16 @@ from functools import partial
 
 from ...rtl.crossbar import CrossbarDesign
 from ..formal.blocks import arbiter_proof, queue_proof
+from ..formal.proof import SMALL, Proof
 from ..formal.stream import switch_properties
-from ..harness import Proof
-
-SMALL = ((1, 2), (2, 1), (2, 2))
-"""Inputs and outputs of the miniatures, which are small enough for a proof to converge."""
 
 
 def proofs(design: CrossbarDesign) -> list[Proof]:
-    found = [Proof("whole", _properties(design), converges=False)]
+    found = [Proof("whole", _properties(design), depth=6)]
     for inputs, outputs in SMALL:
         weights = (design.weights * 2)[:inputs]
         small = design.replace(inputs=inputs, outputs=outputs, data_width=8, queue_depth=2, weights=weights)
-        found.append(Proof(f"miniature_{inputs}x{outputs}", _properties(small), small.top, ["tdata"]))
+        found.append(Proof(f"miniature_{inputs}x{outputs}", _properties(small), small.top, {"tdata": 1}))
     if design.queues == "fifo":
         found += [
             arbiter_proof(design.arbiter, design.inputs, design.weights),

@@ -1,17 +1,20 @@
-"""The rules of AXI4, and a convention that turns them into a check from end to end.
+"""The rules of AXI4 and AXI4-Lite, and a convention that turns them into a check from end to end.
+
+AXI4-Lite has the rules of AXI4 for a port with one ID, bursts of one beat, and no EXOKAY.
 
 The convention: bit ``TAG`` of a transaction's address comes back in its response, and goes with its write
 data. Assumed of managers and subordinates and checked of the design, it shows that each response and each
 burst of data belongs to the right transaction, so order within an ID is kept.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from amaranth import Cat, Const, Mux, Signal, Value
 from amaranth.lib import data
 
-from ...rtl.common.select import lowest, named, select_one_hot, total
+from ...rtl.common.select import named, select
 from .monitor import Monitor, Rule, implies
 from .stream import sender_rules
 
@@ -19,41 +22,44 @@ TAG = 11
 LONGEST = 2
 """Beats in a burst."""
 SLVERR, DECERR = 2, 3
-_REQUESTS, _RESPONSES = ("aw", "w", "ar"), ("b", "r")
 
 
-class _Table:
-    """Entries, oldest first. ``next`` may be driven to change one in place."""
+class _Queue:
+    """Transactions, oldest first. Unused entries are 0."""
 
     def __init__(self, monitor: Monitor, name: str, layout: data.StructLayout, capacity: int) -> None:
-        self._m, self._name, self._layout = monitor.m, name, layout
+        self._m, self._name = monitor.m, name
         self.used = Signal(capacity, name=f"{name}_used")
-        self.entries = [Signal(layout, name=f"{name}{k}") for k in range(capacity)]
-
-    def oldest(self, name: str, identifier: Value) -> tuple[Value, Any]:
-        """The place, one-hot, and the contents of the oldest entry with this ID."""
-        place = named(
-            self._m, f"{name}_place", lowest(self.used & Cat(e.id == identifier for e in self.entries))
-        )
-        return place, self._layout(named(self._m, name, select_one_hot(place, self.entries)))
+        self._entries = [Signal(layout, name=f"{name}_{k}") for k in range(capacity)]
+        self.oldest: Any = self._entries[0]
 
     def update(self, *, add: Value, entry: Any, remove: Value, shorten: Any = 0) -> None:
-        """``remove`` and ``shorten``, which takes a beat off, name a place each, one-hot."""
-        m, count, step = self._m, len(self.entries), 1 << self._layout["len"].offset
-        left = named(m, f"{self._name}_left", Mux(remove.any(), self.used[1:], self.used))
-        grown = Mux(add, Cat(1, left)[:count], left)
-        shorter = [e.as_value() - Mux((shorten >> k) & 1, step, 0) for k, e in enumerate(self.entries)] + [0]
+        """``shorten`` takes a beat off the oldest, whose length is in its lowest bits."""
+        m = self._m
+        left = named(m, f"{self._name}_left", Mux(remove, self.used[1:], self.used))
+        grown = Mux(add, Cat(1, left)[: len(left)], left)
         m.d.sync += self.used.eq(grown)
-        for k, slot in enumerate(self.entries):
-            kept = Mux(remove[: k + 1].any(), shorter[k + 1], shorter[k])
+        for k, (slot, behind) in enumerate(zip(self._entries, [*self._entries[1:], 0], strict=True)):
+            kept = Mux(remove, behind, slot.as_value() - (0 if k else shorten))
             m.d.sync += slot.eq(Mux(grown[k] & ~left[k], entry, kept))
 
 
-class AxiRules:
-    """Gives each side of one port its rules. ``capacity`` bounds the open reads, and the open writes.
+class _Rules(ABC):
+    """Gives each side of one direction of one port its rules.
 
-    ``mapped`` says of an address whether it has a subordinate; if not, the response must be DECERR.
+    ``limit`` gets the rule that at most ``capacity`` transactions of one ID are open. ``mapped`` says of an
+    address whether it has a subordinate; if not, the response must be DECERR.
     """
+
+    CHANNELS: ClassVar[tuple[str, ...]]
+    """The address first, and the response last."""
+
+    busy: Value
+    """Something is asked for, or open."""
+    manager_helps: Value
+    """The manager does all that it must for the port to move on."""
+    subordinate_helps: Value
+    mid_burst: Value
 
     def __init__(
         self,
@@ -62,101 +68,140 @@ class AxiRules:
         *,
         manager: Rule,
         subordinate: Rule,
+        limit: Rule,
         capacity: int,
-        mapped: Callable[[Value], Any],
+        mapped: Callable[[Value], Any] = lambda _: 1,
     ) -> None:
         self._monitor, self._port, self._capacity, self._mapped = monitor, port, capacity, mapped
-        self._manager = lambda name, holds: manager(f"{port.prefix}_{name}", holds)
-        self._subordinate = lambda name, holds: subordinate(f"{port.prefix}_{name}", holds)
-        fields = {"len": range(LONGEST), "id": len(self._pin("arid")), "tag": 1, "mapped": 1}
-        self._layout = data.StructLayout(fields)
-        for rule, channels in ((manager, _REQUESTS), (subordinate, _RESPONSES)):
-            for channel in channels:
-                pins = {name: pin for name, pin in vars(port).items() if name.startswith(channel)}
-                valid, ready = pins.pop(f"{channel}valid"), pins.pop(f"{channel}ready")
-                sender_rules(monitor, rule, f"{port.prefix}_{channel}", valid, ready, Cat(pins.values()))
+        self._manager, self._subordinate, self._limit = (
+            lambda name, holds, rule=rule: rule(f"{port.prefix}_{name}", holds)
+            for rule in (manager, subordinate, limit)
+        )
+        address, *_, response = self.CHANNELS
+        self.asks, self.address = self._pin(f"{address}valid"), self._pin(f"{address}addr")
+        self.response = self._pin(f"{response}resp")
+        self.has_bursts = len(self._pin(f"{address}len")) > 0
+        id_width = len(self._pin(f"{address}id"))
+        self._layout = data.StructLayout({"len": range(LONGEST), "tag": 1, "mapped": 1, "id": id_width})
+        self._owed = [self._queue(f"{response}_owed_to_id{n}") for n in range(1 << id_width)]
+        self.owes = Cat(queue.used[0] for queue in self._owed).any()
+        for channel in self.CHANNELS:
+            pins = {name: pin for name, pin in vars(port).items() if name.startswith(channel)}
+            valid, ready = pins.pop(f"{channel}valid"), pins.pop(f"{channel}ready")
+            rule = subordinate if channel == response else manager
+            sender_rules(monitor, rule, f"{port.prefix}_{channel}", valid, ready, Cat(pins.values()))
+        self.moves = Cat(map(self._fires, self.CHANNELS)).any()
+        self.ends = self._fires(response) & self._last(response)
+        self._follow()
 
-        self.moves = Cat(map(self.fires, (*_REQUESTS, *_RESPONSES))).any()
-        self.owes_read = self._reads()
-        self.owes_write, self.lacks_address, self.lacks_data = self._writes()
+    @abstractmethod
+    def _follow(self) -> None: ...
 
-    def fires(self, channel: str) -> Value:
+    def _fires(self, channel: str) -> Value:
         return self._pin(f"{channel}valid") & self._pin(f"{channel}ready")
 
     def _pin(self, name: str) -> Value:
         return getattr(self._port, name, Const(0, 0))
 
-    def _table(self, name: str) -> _Table:
-        return _Table(self._monitor, f"{self._port.prefix}_{name}", self._layout, self._capacity)
+    def _last(self, channel: str) -> Value:
+        return getattr(self._port, f"{channel}last", Const(1))
+
+    def _queue(self, name: str) -> _Queue:
+        return _Queue(self._monitor, f"{self._port.prefix}_{name}", self._layout, self._capacity)
 
     def _entry(self, name: str, **fields: Any) -> Any:
         entry = Signal(self._layout, name=f"{self._port.prefix}_{name}")
         self._monitor.m.d.comb += [entry[field].eq(value) for field, value in fields.items()]
         return entry
 
-    def _request(self, channel: str, has_room: Value) -> Any:
-        address, length = self._pin(f"{channel}addr"), self._pin(f"{channel}len")
-        self._manager(
-            f"{channel}_within_limits", implies(self._pin(f"{channel}valid"), has_room & (length < LONGEST))
-        )
+    def _request(self, channel: str) -> Any:
+        length, address = self._pin(f"{channel}len"), self.address
+        self._manager(f"{channel}_is_short", implies(self.asks, length < LONGEST))
         fields = {"id": self._pin(f"{channel}id"), "tag": address[TAG], "mapped": self._mapped(address)}
         return self._entry(channel, len=length, **fields)
 
-    def _response(self, channel: str, table: _Table) -> tuple[Value, Any]:
-        place, entry = table.oldest(f"{self._port.prefix}_{channel}_answers", self._pin(f"{channel}id"))
-        valid, response = self._pin(f"{channel}valid"), self._pin(f"{channel}resp")
-        self._subordinate(f"{channel}_was_asked_for", implies(valid, place.any()))
-        expected = Mux(entry.mapped, Mux(entry.tag, SLVERR, 0), DECERR)
-        self._subordinate(f"{channel}_is_the_right_response", implies(valid, response == expected))
-        return place, entry
+    def _respond(self, channel: str, *, opens: Value, opened: Any) -> Any:
+        """A response is owed to each transaction that ``opens``. Returns the one that is being answered."""
+        m, answered = self._monitor.m, self._pin(f"{channel}id")
+        full = select(opened.id, [queue.used[-1] for queue in self._owed])
+        self._limit(f"{channel}_within_limits", ~(opens & full))
+        for n, queue in enumerate(self._owed):
+            beat, last = self._fires(channel) & (answered == n), self._last(channel)
+            entry = Cat(
+                opened.len if channel == "r" else Const(0, len(opened.len)), opened.tag, opened.mapped
+            )
+            queue.update(add=opens & (opened.id == n), entry=entry, remove=beat & last, shorten=beat & ~last)
 
-    def _reads(self) -> Value:
-        port, reads = self._port, self._table("reads")
-        request = self._request("ar", ~reads.used[-1])
-        place, read = self._response("r", reads)
-        self._subordinate("r_has_the_right_length", implies(port.rvalid, port.rlast == (read.len == 0)))
+        name, valid = f"{self._port.prefix}_{channel}_answers", self._pin(f"{channel}valid")
+        oldest: Any = self._layout(named(m, name, select(answered, [queue.oldest for queue in self._owed])))
+        is_owed = select(answered, [queue.used[0] for queue in self._owed])
+        self._subordinate(f"{channel}_was_asked_for", implies(valid, is_owed))
+        expected = Mux(oldest.mapped, Mux(oldest.tag, SLVERR, 0), DECERR)
+        self._subordinate(f"{channel}_is_the_right_response", implies(valid, self.response == expected))
+        return oldest
+
+
+class ReadRules(_Rules):
+    CHANNELS = ("ar", "r")
+
+    def _follow(self) -> None:
+        port, last = self._port, self._last("r")
+        read = self._respond("r", opens=self._fires("ar"), opened=self._request("ar"))
+        self._subordinate("r_has_the_right_length", implies(port.rvalid, last == (read.len == 0)))
         self._subordinate(
             "r_has_the_right_data", implies(port.rvalid & read.mapped, port.rdata[0] == read.tag)
         )
-        beat = Mux(self.fires("r"), place, 0)
-        reads.update(
-            add=self.fires("ar"),
-            entry=request,
-            remove=Mux(port.rlast, beat, 0),
-            shorten=Mux(port.rlast, 0, beat),
-        )
-        return reads.used[0]
+        self.mid_burst = self._fires("r") & ~last
+        self.busy, self.manager_helps = port.arvalid | self.owes, port.rready
+        self.subordinate_helps = port.arready & implies(self.owes, port.rvalid)
 
-    def _writes(self) -> tuple[Value, Value, Value]:
-        """An address and a burst of data come in either order; once both are there, a response is owed."""
-        m, port = self._monitor.m, self._port
-        addresses, bursts, writes = map(self._table, ("addresses", "bursts", "writes"))
-        request = self._request("aw", total([*addresses.used, *writes.used]) < self._capacity)
+
+class WriteRules(_Rules):
+    """An address and a burst of data come in either order; once both are there, a response is owed."""
+
+    CHANNELS = ("aw", "w", "b")
+
+    def _follow(self) -> None:
+        m, port, last = self._monitor.m, self._port, self._last("w")
+        addresses, bursts, request = self._queue("addresses"), self._queue("bursts"), self._request("aw")
+        self._limit("aw_within_limits", implies(self._fires("aw"), ~addresses.used[-1]))
 
         beats = Signal(range(LONGEST), name=f"{port.prefix}_beats")
         tag = Signal(name=f"{port.prefix}_burst_tag")
-        with m.If(self.fires("w")):
-            m.d.sync += [beats.eq(Mux(port.wlast, 0, beats + 1)), tag.eq(port.wdata[0] & ~port.wlast)]
-        fits = ~bursts.used[-1] & implies(beats == LONGEST - 1, port.wlast)
-        self._manager("w_within_limits", implies(port.wvalid, fits))
+        with m.If(self._fires("w")):
+            m.d.sync += [beats.eq(Mux(last, 0, beats + 1)), tag.eq(port.wdata[0] & ~last)]
+        self._limit("w_within_limits", implies(self._fires("w"), ~bursts.used[-1]))
+        self._manager("w_is_short", implies(port.wvalid & (beats == LONGEST - 1), last))
         self._manager("w_is_one_burst", implies(port.wvalid & (beats != 0), port.wdata[0] == tag))
 
-        burst, ends = self._entry("w", len=beats, tag=port.wdata[0]), self.fires("w") & port.wlast
-        address = self._layout(Mux(addresses.used[0], addresses.entries[0], request))
-        its_data = self._layout(Mux(bursts.used[0], bursts.entries[0], burst))
+        burst, ends = self._entry("w", len=beats, tag=port.wdata[0]), self._fires("w") & last
+        address = self._layout(Mux(addresses.used[0], addresses.oldest, request))
+        its_data = self._layout(Mux(bursts.used[0], bursts.oldest, burst))
         paired = named(
-            m, f"{port.prefix}_paired", (addresses.used[0] | self.fires("aw")) & (bursts.used[0] | ends)
+            m, f"{port.prefix}_paired", (addresses.used[0] | self._fires("aw")) & (bursts.used[0] | ends)
         )
-        belongs = (address.len == its_data.len) & (address.tag == its_data.tag)
-        self._manager("w_follows_its_address", implies(paired, belongs))
-        for table, comes, entry in ((addresses, self.fires("aw"), request), (bursts, ends, burst)):
-            table.update(add=comes & (table.used[0] | ~paired), entry=entry, remove=paired & table.used[0])
+        # The two must agree as soon as both can be seen, since either may be passed on before it is taken.
+        in_sight = (addresses.used[0] | port.awvalid) & (bursts.used[0] | port.wvalid | (beats != 0))
+        fits = Mux(
+            bursts.used[0] | port.wvalid & last,
+            address.len == its_data.len,
+            address.len >= beats + port.wvalid,
+        )
+        its_tag = Mux(bursts.used[0] | port.wvalid, its_data.tag, tag)
+        self._manager("w_follows_its_address", implies(in_sight, fits & (address.tag == its_tag)))
+        for queue, comes, entry in ((addresses, self._fires("aw"), request), (bursts, ends, burst)):
+            queue.update(add=comes & (queue.used[0] | ~paired), entry=entry, remove=paired & queue.used[0])
 
-        place, _ = self._response("b", writes)
-        writes.update(add=paired, entry=address, remove=Mux(self.fires("b"), place, 0))
-        mid_burst = beats != 0
-        return (
-            writes.used[0],
-            bursts.used[0] | (mid_burst & ~addresses.used[0]),
-            addresses.used[0] | mid_burst,
-        )
+        self._respond("b", opens=paired, opened=address)
+
+        self.mid_burst = beats != 0
+        lacks_address = bursts.used[0] | (self.mid_burst & ~addresses.used[0])
+        lacks_data = addresses.used[0] | self.mid_burst
+        self.busy = port.awvalid | self.owes | lacks_data
+        gives_data = implies(lacks_data | (port.awvalid & ~lacks_address), port.wvalid)
+        gives_address = implies(lacks_address | (port.wvalid & ~lacks_data), port.awvalid)
+        self.manager_helps = port.bready & gives_data & gives_address
+        # The least helpful subordinate that AXI4 allows takes an address only with its data, and the reverse.
+        takes_address = implies(port.wvalid | lacks_address, port.awready)
+        takes_data = implies(port.awvalid | lacks_data, port.wready)
+        self.subordinate_helps = takes_address & takes_data & implies(self.owes, port.bvalid)

@@ -8,10 +8,11 @@ from amaranth.lib import wiring
 from ...rtl.common.arbiter import PATIENCE, Policy, make_arbiter
 from ...rtl.common.fifo import Fifo
 from ...rtl.common.select import lowest, select
+from ...rtl.plugin import is_plugin
 from ...rtl.top import Port, Top, pins_of
-from ..harness import Proof
 from .monitor import Monitor, implies
 from .order import check_order
+from .proof import Proof
 from .stream import sender_rules
 
 
@@ -21,7 +22,7 @@ def alone(block: wiring.Component) -> Top:
 
 
 def arbiter_proof(policy: Policy, count: int, weights: Sequence[int] = ()) -> Proof:
-    """One grant, to a requester, whenever there is one; and the policy's bound on waiting."""
+    """One grant, to a requester, whenever there is one; and our policies' bounds on waiting."""
     longest = {"round_robin": count - 1, "weighted": 2 * sum(weights) - 1, "qos": PATIENCE + count - 1}
 
     def properties(monitor: Monitor) -> None:
@@ -30,6 +31,8 @@ def arbiter_proof(policy: Policy, count: int, weights: Sequence[int] = ()) -> Pr
         monitor.check("grants_one_at_most", grant == lowest(grant))
         monitor.check("grants_whenever_asked", grant.any() == request.any())
         monitor.cover("the_last_one_is_served", accept & grant[-1])
+        if is_plugin(policy):
+            return
         if policy == "fixed_priority":
             monitor.check(
                 "the_lowest_wins", Cat(implies(grant[i], request[:i] == 0) for i in range(count)).all()

@@ -1,6 +1,7 @@
 """The circuit that watches a design in a proof. Its properties are plain outputs, so one writer serves."""
 
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,20 +14,23 @@ from ...rtl.top import Clock, Pin, Port, Top
 Rule = Callable[[str, Any], None]
 """``Monitor.assume`` or ``Monitor.check``: a protocol's rules are given one for each side."""
 
-BROKEN, REACHED = "broken_", "reached_"
+BROKEN, FIRST_BROKEN, REACHED = "broken_", "first_broken_", "reached_"
 
 
 class Monitor:
-    """Holds a design whose inputs, its reset among them, may do anything that the assumptions allow.
+    """Holds a design whose inputs may do anything that the assumptions allow.
 
-    The first cycle is in reset. Registers added to ``m`` are reset with the design. ``ports`` has each
-    port's pins by its prefix, and ``pins`` those with no prefix. Of a pin whose name is in ``sliced``,
-    only bit 0 is driven and seen.
+    The first cycle is in reset. It starts from any state, so it stands for every later reset as well.
+    Registers added to ``m`` are reset with the design. ``ports`` has each
+    port's pins by its prefix, and ``pins`` those with no prefix. Of a pin whose name is in ``live``, only
+    the bits of its mask are driven and seen.
     """
 
-    def __init__(self, subject: Export, sliced: Collection[str] = ()) -> None:
+    def __init__(self, subject: Export, live: Mapping[str, int]) -> None:
         self.m = m = Module()
         self.ports: dict[str, Any] = {}
+        self.rewired = {"reset": "starting"}
+        self._inside: dict[str, Signal] = {}
         self._io: list[Pin] = []
         self._assumptions: list[Value] = []
         self._outputs: dict[str, Value] = {}
@@ -38,12 +42,13 @@ class Monitor:
         for port in subject.ports:
             self.ports[port.prefix] = SimpleNamespace(prefix=port.prefix)
             for pin in port.pins:
-                name, width = pin.verilog_name, 1 if pin.name in sliced else pin.width
+                name, mask = pin.verilog_name, live.get(pin.name, -1) % (1 << pin.width)
+                seen = Const(mask, mask.bit_length())
                 if pin.is_output:
                     whole = Signal(pin.width, name=name)
                 else:
-                    whole = Cat(self.free(name, width), Const(0, pin.width - width))
-                setattr(self.ports[port.prefix], pin.name, whole[:width])
+                    whole = Cat(self.free(name, len(seen)) & seen, Const(0, pin.width - len(seen)))
+                setattr(self.ports[port.prefix], pin.name, whole[: len(seen)] & seen)
                 connections.append(("o" if pin.is_output else "i", name, whole))
         m.submodules.dut = Instance(subject.top, *connections)
         self.pins: Any = self.ports.get("")
@@ -54,8 +59,22 @@ class Monitor:
         self._io += [Pin(name, signal, is_output=False)] if width else []
         return signal
 
+    def inside(self, register: str, width: int = 1) -> Signal:
+        """A register of the design, by its name in the Verilog. Checks of these shorten a proof."""
+        pin = "inside_" + re.sub(r"\W+", "_", register).rstrip("_")
+        if pin not in self._inside:
+            self._inside[pin] = self.free(pin, width)
+            self.rewired |= {pin: f"dut.{register}"} if width else {}
+        return self._inside[pin]
+
+    def cut(self, register: str, value: Value) -> None:
+        """Put ``value`` in the place of a register of the design, whose logic another proof deals with."""
+        pin = f"cut_{register}"
+        self.rewired[f"dut.{register}"] = pin
+        self._io.append(Pin(pin, named(self.m, pin, value), is_output=True))
+
     def chosen(self, name: str, count: int) -> Signal:
-        """A number below ``count`` that the prover chooses at each reset."""
+        """A number below ``count`` that the prover chooses once."""
         value, choice = (
             Signal(range(count), name=name, reset_less=True),
             self.free(f"{name}_choice", (count - 1).bit_length()),
@@ -64,11 +83,14 @@ class Monitor:
             self.m.d.sync += value.eq(choice)
         return value
 
-    def past(self, name: str, value: Any) -> Signal:
-        """``value`` as it was a cycle ago; 0 after a reset."""
-        before = Signal(len(value), name=name)
-        self.m.d.sync += before.eq(value)
-        return before
+    def past(self, name: str, value: Any, cycles: int = 1, *, when: Any = 1) -> Any:
+        """``value`` as it was some cycles ago, counting only those with ``when``; 0 after a reset."""
+        for left in reversed(range(cycles)):
+            before = Signal(len(value), name=f"{name}_in{left}" if left else name)
+            with self.m.If(when):
+                self.m.d.sync += before.eq(value)
+            value = before
+        return value
 
     def tally(self, name: str, most: int, *, up: Any, down: Any = 0, clear: Any = 0) -> Signal:
         """A count that is checked to stay from 0 to ``most``. Bit k is 1 while the count is above k.
@@ -96,14 +118,29 @@ class Monitor:
         """Something that must be able to happen, or the assumptions are too strong to prove anything."""
         self._output(REACHED + name, Value.cast(happens).bool())
 
-    def top(self) -> Top:
-        """The finished monitor. An output can be 1 only out of reset, and while every assumption has held."""
+    def top(self, induction: int = 0) -> Top:
+        """The finished monitor. An output can be 1 only out of reset, and while every assumption has held.
+
+        With ``induction``, each check has a second output: that it breaks after all held for so many cycles.
+        """
         m, in_reset = self.m, ResetSignal()
         started, strayed = Signal(name="started", reset_less=True), Signal(name="strayed", reset_less=True)
-        fair = named(m, "fair", ~strayed & (in_reset | (started & Cat(self._assumptions).all())))
+        fair = named(m, "fair", ~strayed & (in_reset | Cat(self._assumptions).all()))
         m.d.sync += [started.eq(1), strayed.eq(~fair)]
         outputs = [Pin(name, named(m, name, fair & ~in_reset & v), True) for name, v in self._outputs.items()]
-        return Top(m, [Port("", "signals", [*self._io, *outputs], "clock")], [Clock("clock", "reset", False)])
+        if induction:
+            checks = [pin for pin in outputs if pin.name.startswith(BROKEN)]
+            held = Signal(induction, name="all_held", reset_less=True)
+            m.d.sync += held.eq(Cat(~Cat(pin.value for pin in checks).any(), held))
+            for check in checks:
+                name = FIRST_BROKEN + check.name.removeprefix(BROKEN)
+                outputs.append(Pin(name, named(m, name, check.value & held.all()), True))
+        outputs.sort(key=lambda pin: pin.name.partition("_")[0])
+        return Top(
+            m,
+            [Port("", "signals", [*self._io, Pin("starting", ~started, True), *outputs], "clock")],
+            [Clock("clock", "reset", False)],
+        )
 
     def _output(self, name: str, value: Value) -> None:
         if name in self._outputs:

@@ -44,6 +44,23 @@ def check_order(
     return follower.held
 
 
+def check_delivery(
+    monitor: Monitor, name: str, capacity: int, *, push: Any, sent: Any, pop: Any, got: Any
+) -> Signal:
+    """The same in any order. Bit 0 of an item is taken as a mark, which the prover puts on only one."""
+    m, held = monitor.m, monitor.tally(f"{name}_held", capacity, up=push, down=pop)
+    marked, inside = Signal(len(sent), name=f"{name}_marked"), Signal(name=f"{name}_inside")
+    monitor.assume(f"{name}_has_one_mark", ~(push & sent[0] & marked[0]))
+    with m.If(push & sent[0]):
+        m.d.sync += [marked.eq(sent), inside.eq(1)]
+    with m.If(pop & got[0]):
+        m.d.sync += inside.eq(0)
+    monitor.check(f"{name}_intact_and_once", implies(pop & got[0], inside & (got == marked)))
+    monitor.check(f"{name}_is_not_lost", implies(inside, held[0]))
+    monitor.cover(f"{name}_delivers", pop & got[0])
+    return held
+
+
 def check_soon(monitor: Monitor, name: str, *, waiting: Any, cycles: int) -> None:
     """``waiting`` is never high for more than ``cycles`` in a row."""
     monitor.tally(name, cycles, up=waiting, clear=~waiting)

@@ -9,11 +9,17 @@ from typing import Literal
 
 from ...base import progress
 from ...base.files import write_whole
-from ...eda.model_check import TRACE_FILE, ModelChecker
+from ...eda.model_check import TRACE_FILE, ModelChecker, Verdict
 from ...eda.verilog import Export, export, save
 from ...rtl.design import Design
-from ..harness import Proof
-from .monitor import BROKEN, REACHED, Monitor
+from ..waves import remove_waves, save_views
+from .monitor import BROKEN, FIRST_BROKEN, REACHED, Monitor
+from .proof import Proof
+
+_FIRST_LOOK = 5
+"""Cycles that are searched before an invariant is sought, because that gives the shortest waveform."""
+_LAST_RESORT = 10
+"""Cycles that are searched, beyond those of any induction, when a proof for all time has not come off."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Finding:
     checks: int
     covers: int
     seconds: float
+    out_of_time: bool = False
+    """Whether it is bounded short of its aim. Only then does the result depend on the machine."""
     failure: str = ""
     waves: Path | None = None
 
@@ -40,28 +48,53 @@ def run_proof(
     seconds: int,
     alter: Callable[[Export], Export] | None = None,
 ) -> Finding:
-    """Give each engine up to ``seconds``. A failure leaves its waveform in ``folder``."""
+    """Give each search up to ``seconds``. A failure leaves its waveform in ``folder``."""
     started, waves = time.monotonic(), folder / f"{proof.name}.vcd"
-    waves.unlink(missing_ok=True)
+    remove_waves(waves)
     with progress.task(f"Proving {design.name} {proof.name}"), tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         subject = save(proof.subject(), design.name, work) if proof.subject else export(design)
-        monitor = Monitor(subject, proof.sliced)
+        monitor = Monitor(subject, proof.live)
         proof.properties(monitor)
-        watcher = save(monitor.top(), f"{design.name}__monitor", work)
-        checks, covers = (
-            [p.name for p in watcher.pins if p.name.startswith(kind)] for kind in (BROKEN, REACHED)
+        watcher = save(monitor.top(proof.induction), f"{design.name}__monitor", work)
+        checker = ModelChecker(
+            alter(subject) if alter else subject,
+            watcher,
+            work,
+            seconds=seconds,
+            rewired=monitor.rewired,
+            forgetful=proof.forgetful,
         )
-
-        checker = ModelChecker(alter(subject) if alter else subject, watcher, work, seconds=seconds)
-        verdict, failure = checker.never(checks, for_all_time=proof.converges), ""
+        verdict, failure = _decide(checker, proof), ""
         if verdict.raised:
             failure = f"{verdict.raised.removeprefix(BROKEN)} is broken in cycle {verdict.depth}"
             write_whole(waves, (work / TRACE_FILE).read_bytes())
-        elif unreached := checker.unreached(covers):
+            save_views(waves, subject, first=[verdict.raised])
+        elif unreached := checker.unreached(REACHED):
             failure = f"it may be vacuous: no run was found in which {unreached[0].removeprefix(REACHED)}"
     status = "failed" if failure else "proved" if verdict.depth is None else "bounded"
-    elapsed, trace = time.monotonic() - started, waves if verdict.raised else None
     return Finding(
-        design.name, proof.name, status, verdict.depth, len(checks), len(covers), elapsed, failure, trace
+        design.name,
+        proof.name,
+        status,
+        verdict.depth,
+        len(checker.outputs(BROKEN)),
+        len(checker.outputs(REACHED)),
+        seconds=time.monotonic() - started,
+        out_of_time=status == "bounded" and verdict.depth != proof.depth,
+        failure=failure,
+        waves=waves if verdict.raised else None,
     )
+
+
+def _decide(checker: ModelChecker, proof: Proof) -> Verdict:
+    if proof.depth:
+        return checker.search(BROKEN, proof.depth)
+    if not proof.induction:
+        start = checker.search(BROKEN, _FIRST_LOOK)
+        return start if start.raised else checker.prove(BROKEN) or checker.search(BROKEN, _LAST_RESORT)
+    if checker.never_after(FIRST_BROKEN, proof.induction):
+        start = checker.search(BROKEN, proof.induction)
+        return Verdict(None, None) if start == Verdict(None, proof.induction) else start
+    start = checker.search(BROKEN, proof.induction + _LAST_RESORT)
+    return start if start.raised else checker.prove(BROKEN) or start

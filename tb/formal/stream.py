@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Mux, Signal, Value
 
 from ...rtl.common.select import named, select
 from .monitor import Monitor, Rule, implies
-from .order import check_order, check_soon
+from .order import check_delivery, check_order, check_soon
 
 
 def sender_rules(monitor: Monitor, rule: Rule, name: str, valid: Value, ready: Value, payload: Value) -> None:
@@ -15,11 +15,11 @@ def sender_rules(monitor: Monitor, rule: Rule, name: str, valid: Value, ready: V
     rule(f"{name}_stays", implies(stalled, valid & (payload == monitor.past(f"{name}_before", payload))))
 
 
-def switch_properties(monitor: Monitor, *, capacity: int, latency: int) -> None:
-    """Between any input and any output, beats arrive intact, once and in order; no output mixes packets.
+def switch_properties(monitor: Monitor, *, capacity: int, latency: int, ordered: bool = True) -> None:
+    """Between any input and any output, beats arrive intact, once and, if ``ordered``, in order.
 
-    ``capacity`` bounds the beats inside between one pair of ports. While outputs are ready and no input
-    is within a packet, a design that holds a beat gives one out within ``latency`` cycles.
+    No output mixes packets. ``capacity`` bounds the beats inside between one pair of ports. While outputs are
+    ready and no input is within a packet, a design that holds a beat gives one out within ``latency`` cycles.
     """
     m = monitor.m
     inputs, outputs = ([p for name, p in monitor.ports.items() if name.startswith(side)] for side in "sm")
@@ -39,7 +39,8 @@ def switch_properties(monitor: Monitor, *, capacity: int, latency: int) -> None:
     push = named(m, "push", select(i, pushes))
     pop = named(m, "pop", select(o, [port.tvalid & port.tready & (port.tid == i) for port in outputs]))
     sent, got = select(i, list(map(_contents, inputs))), select(o, list(map(_contents, outputs)))
-    held = check_order(monitor, "pair", capacity, push=push, sent=sent, pop=pop, got=got)
+    follow = check_order if ordered else check_delivery
+    held = follow(monitor, "pair", capacity, push=push, sent=sent, pop=pop, got=got)
 
     unhindered = Cat(*(port.tready & ~port.tvalid for port in outputs), *(~mid for mid, _ in sending)).all()
     check_soon(monitor, "silence", waiting=named(m, "silent", held[0] & unhindered), cycles=latency)

@@ -26,7 +26,7 @@ PROOFS = {
     "bus": named(BUS, "miniature_2x2"),
     "fifo_switch": named(FIFO, "miniature_2x2"),
     "voq_switch": named(VOQ, "miniature_2x2"),
-    "axi": named(AXI, "miniature_1x2"),
+    "axi": named(AXI, "miniature_1x2_reads"),
     "slice": named(AXI, "slice"),
 }
 
@@ -84,6 +84,6 @@ def test_assumptions_that_leave_nothing_to_prove_are_a_failure(tmp_path):
 
 
 def test_a_search_that_is_only_bounded_says_how_deep_it_went(tmp_path):
-    finding = run_proof(BUS, replace(PROOFS["bus"], converges=False), tmp_path, seconds=8)
+    finding = run_proof(BUS, replace(PROOFS["bus"], depth=4), tmp_path, seconds=600)
     assert finding.status == "bounded"
-    assert finding.depth > 0
+    assert finding.depth == 4
