@@ -20,7 +20,7 @@ _NUMBER = re.compile(
     r"(?:about|approx\.?|approximately|roughly|around|[~≈=$x×\s])*"
     rf"(?P<sign>[-+]?)(?P<digits>{_DIGITS})"
     r"(?:(?:e|\s*[x×*]\s*10\s*(?:\^|\*\*))(?P<power>[-+]?\d{1,2})|\s*/\s*(?P<under>[1-9]\d{0,8}))?"
-    r"\s*(?P<unit>[^\d]*(?:[A-Za-z]\d[^\d]*)*)",
+    r"\s*(?P<unit>(?:[^\W\d]|[%×$])\D*(?:(?<=[A-Z])\d\D*)*|)",
     re.IGNORECASE,
 )
 _COUNTING = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")

@@ -16,7 +16,6 @@ from ...rtl.noc.topology import Side
 from ...tb.job import PERIOD_NS
 from ...tb.measure import measure_once, record
 from ...tb.native.recording import Recording, Stay
-from ...tb.saturation import find_saturation
 from .work import Work
 
 CYCLES_SHOWN = 300
@@ -28,10 +27,6 @@ def mesh(source: Any, **overrides: Any) -> MeshDesign:
     design = load_design(source, overrides)
     assert isinstance(design, MeshDesign)
     return design
-
-
-def saturation(work: Work, design: MeshDesign, **traffic: Any) -> float:
-    return find_saturation(design, Traffic(load=1, seed=work.seed, **traffic)).load
 
 
 def require_latency(work: Work, design: MeshDesign, pattern: Any, load: float, limit: float) -> None:

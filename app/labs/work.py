@@ -27,7 +27,7 @@ from ...tb.waves import save_views
 
 MAX_BYTES = 1 << 20
 
-_BORROWED = re.compile(r"^\s*(from|import) +busloom(\.rtl| +import +rtl)", re.MULTILINE)
+_BORROWED = re.compile(r"^\s*(from|import) +busloom\.rtl\.(common|crossbar|serdes)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ class Work:
         """Run ``bench`` in Amaranth's simulator. The waveform's signal ``cycle`` counts its ticks from 0."""
         from ...eda.verilog.reader import Reader
 
-        m, domain, cycle = Module(), ClockDomain("sync"), Signal(32, reset_less=True)
+        m, domain = Module(), ClockDomain("sync")
+        cycle = Signal(32, reset_less=True)
         m.domains += domain
         m.submodules.block = block
         m.d.sync += cycle.eq(cycle + 1)

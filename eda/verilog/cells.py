@@ -7,12 +7,30 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
 from ...base.errors import InputError
 
 Net = int | str
 """A number, or one of the constants ``0``, ``1``, ``x`` and ``z``."""
+
+
+def _shifted_left(a: Value, amount: Value) -> Value:
+    """Amaranth widens the result by the largest amount, which for a Verilog integer would be billions."""
+    needed = len(a).bit_length()
+    return Mux(amount[needed:].any(), 0, a << amount[:needed]) if len(amount) > needed else a << amount
+
+
+def _quotient(a: Value, b: Value) -> Value:
+    """Verilog rounds towards zero, and Amaranth down."""
+    size = abs(a) // abs(b)
+    return Mux(a[-1] ^ b[-1], -size, size) if a.shape().signed else size
+
+
+def _remainder(a: Value, b: Value) -> Value:
+    size = abs(a) % abs(b)
+    return Mux(a[-1], -size, size) if a.shape().signed else size
+
 
 OPERATORS: Mapping[str, Callable[..., Any]] = {
     "$not": operator.invert,
@@ -23,6 +41,12 @@ OPERATORS: Mapping[str, Callable[..., Any]] = {
     "$add": operator.add,
     "$sub": operator.sub,
     "$mul": operator.mul,
+    "$div": _quotient,
+    "$mod": _remainder,
+    "$xnor": lambda a, b: ~(a ^ b),
+    "$shl": _shifted_left,
+    "$shr": lambda a, amount: a.as_unsigned() >> amount,
+    "$sshr": operator.rshift,
     "$eq": operator.eq,
     "$ne": operator.ne,
     "$lt": operator.lt,
@@ -40,7 +64,9 @@ OPERATORS: Mapping[str, Callable[..., Any]] = {
 }
 """These stay whole, so that adders keep their carry chains. Yosys breaks every other cell into gates."""
 
-_GATES = {"$_NOT_": "$not", "$_AND_": "$and", "$_OR_": "$or", "$_XOR_": "$xor", "$_MUX_": "$mux"}
+_GATES = {f"$_{name.upper()}_": f"${name}" for name in ("not", "and", "or", "xor", "xnor", "mux")}
+_SHIFTS = ("$shl", "$shr", "$sshr")
+_WIDENED_FIRST = ("$not", "$xnor", *_SHIFTS)
 
 
 def line_of(item: Mapping[str, Any]) -> int:
@@ -113,10 +139,11 @@ class _Builder:
             self.m.d.sync += result.eq(self._value(pins["D"], line))
             return
         operands = [self._value(pins[pin], line) for pin in "ABS" if pin in pins]
-        if all(int(cell["parameters"].get(f"{pin}_SIGNED", "0"), 2) for pin in "AB" if pin in pins):
-            operands = [operand.as_signed() for operand in operands]
-        if kind == "$not":  # Verilog widens an operand before it inverts it
-            operands = [operands[0] | Const(0, len(result))]
+        numbers = [pin for pin in ("A" if kind in _SHIFTS else "AB") if pin in pins]
+        if all(int(cell["parameters"].get(f"{pin}_SIGNED", "0"), 2) for pin in numbers):
+            operands[: len(numbers)] = [operand.as_signed() for operand in operands[: len(numbers)]]
+        if kind in _WIDENED_FIRST and len(operands[0]) < len(result):
+            operands[0] |= Const(0, Shape(len(result), operands[0].shape().signed))
         self.m.d.comb += result.eq(OPERATORS[kind](*operands))
 
     def _value(self, nets: Sequence[Net], line: int) -> Value:

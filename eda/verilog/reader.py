@@ -80,6 +80,10 @@ class _Yosys:
 
     def flattened(self, top: str, parameters: Mapping[str, int]) -> dict[str, Any]:
         modules = self._listed()
+        for cell in (cell for module in modules.values() for cell in module["cells"].values()):
+            if cell["type"] not in modules and not cell["type"].startswith("$"):
+                problem = f"there is no module {cell['type']}; a plug-in is one file, so put it in this one"
+                raise InputError(problem, key=f"line {line_of(cell)}", file=self._shown)
         top = self._top(modules, top)
         values = {name.lower(): value for name, value in parameters.items()}
         declared = modules[top].get("parameter_default_values", {})

@@ -139,7 +139,7 @@ class Plug(wiring.Component):
         m.submodules.plug = self._joined()
         ports = [Value.cast(getattr(self, name)) for name in self.signature.members]
         with running(self.reference):
-            design = Fragment.get(m, None).prepare(ports, missing_domain=lambda name: None)
+            design = Fragment.get(m, None).prepare(ports, missing_domain=_refuse_domain)
             for cell in netlist_of(design, self.path).cells:
                 if isinstance(cell, _nir.Instance | _nir.IOBuffer) or _is_signed_division(cell):
                     problem = "a plug-in cannot hold instances, I/O buffers or signed division"
@@ -157,6 +157,10 @@ def netlist_of(design: Any, path: Path) -> Any:
         problem = f"a combinational loop{f' through {names}' if names else ''}; put a register in it"
         line = max((int(line) for line, _ in steps), default=0)
         raise InputError(problem, key=f"line {line}" if line else "", file=path) from None
+
+
+def _refuse_domain(name: str) -> None:
+    raise InputError(f"there is no clock domain {name!r}; use m.d.comb and m.d.sync")
 
 
 def _is_hardware(value: Any) -> bool:

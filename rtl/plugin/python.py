@@ -11,6 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from amaranth.hdl import DriverConflict
+
 from ...base.errors import InputError, suggest
 from .reference import source_of, split
 
@@ -93,6 +95,8 @@ def _blamed(error: BaseException, path: Path) -> InputError:
         problem = f"{type(error).__name__}: {error.msg}"
     elif isinstance(error, SystemExit):
         problem = "it ends the program; remove the call of exit"
+    elif isinstance(error, DriverConflict) and (signal := re.search(r"\(sig (\S+)\)", problem)):
+        problem = f"{signal[1]} is driven from two places; assign it in one module, and never assign an input"
     elif isinstance(error, InputError):
         problem = error.problem
     own = [(file, line) for file, line in places if file.endswith(path.suffix) and _is_beside(file, folder)]

@@ -1,0 +1,155 @@
+"""Starting a lab, marking it whatever its code does, and marking a class."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from busloom.app import check_lab, grade_labs, list_labs, start_lab
+from busloom.app.labs import supervisor
+from busloom.base import InputError
+from lab_support import SOLUTIONS, marks, solved
+
+ARBITER = (SOLUTIONS / "bus" / "arbiter.py").read_text()
+
+
+def busloom(*arguments, cwd, env=None):
+    command = [sys.executable, "-P", "-m", "busloom", "lab", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True)
+
+
+def test_the_course_is_numbered_and_each_lab_is_out_of_100():
+    entries = list_labs().entries
+    assert [entry.number for entry in entries] == list(range(1, 9))
+    for entry in entries:
+        names = [task.name for task in entry.lab().tasks]
+        assert entry.title and len(set(names)) == len(names)
+        assert sum(task.marks for task in entry.lab().tasks) == 100, entry.name
+        assert all(set(task.needs) <= set(names[:n]) for n, task in enumerate(entry.lab().tasks))
+        handout = (entry.starter / "README.md").read_text()
+        assert [each.name for each in entry.lab().questions if each.name not in handout] == [], entry.name
+
+
+@pytest.mark.parametrize("name", [1, "01", "Bus", "lab1", "lab1-bus"])
+def test_start_takes_a_name_or_a_number(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    assert start_lab(name)["handout"] == str(tmp_path / "lab1-bus" / "README.md")
+
+
+def test_start_again_keeps_work_and_brings_back_what_is_missing(tmp_path):
+    start_lab("bus", tmp_path)
+    (tmp_path / "arbiter.py").write_text("mine")
+    (tmp_path / "bus.toml").unlink()
+    assert start_lab("bus", tmp_path).written == [tmp_path / "bus.toml"]
+    assert (tmp_path / "arbiter.py").read_text() == "mine"
+    with pytest.raises(InputError, match="it holds the lab bus"):
+        start_lab("axi", tmp_path)
+
+
+def test_start_writes_nothing_among_other_files_of_the_same_name(tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    with pytest.raises(InputError, match="choose another folder"):
+        start_lab("bus", tmp_path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("README.md", "mine")]
+
+
+@pytest.mark.parametrize(
+    ("marker", "options", "message"),
+    [
+        (None, {}, "not a lab's folder"),
+        ('format = 2\nlab = "bus"', {}, "from a later busloom"),
+        ('format = 1\nlab = "bsu"', {}, "lab.toml: no lab is called 'bsu'; did you mean 'bus'"),
+        ('format = 1\nlab = "bus"', {"tasks": ["fare"]}, "did you mean 'fair'"),
+        ('format = 1\nlab = "bus"', {"seed": -1}, "--seed"),
+    ],
+)
+def test_bad_input(tmp_path, marker, options, message):
+    if marker:
+        (tmp_path / "lab.toml").write_text(marker)
+    with pytest.raises(InputError, match=message):
+        check_lab(tmp_path, **options)
+
+
+def test_a_failure_exits_1_leaves_waves_and_junit_and_its_seed_repeats_it(tmp_path):
+    folder = solved("bus", tmp_path, files={"arbiter.py": ARBITER.replace("self.accept & ", "")})
+    first = busloom("check", "--task", "grants", "--task", "stalls", "--json", cwd=folder)
+    result = json.loads(first.stdout)
+    assert (first.returncode, result["score"], result["max_score"]) == (1, 10, 20)
+    failed = result["tasks"][1]
+    assert "in cycle" in failed["message"]
+    assert " cycle " in (folder / failed["waves"]).read_text()
+    assert ElementTree.parse(result["junit"]).find(".//failure").get("message") == failed["message"]
+    again = busloom("check", folder, "--task", "stalls", "--seed", result["seed"], cwd=tmp_path)
+    assert failed["message"] in again.stdout and "gtkwave" in again.stdout, result["seed"]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("import time\nwhile True: time.sleep(9)", "arbiter.py: line 2: it was still running after 1 s"),
+        ("import os; os._exit(0)", "it ended the grader's process"),
+        ("while True: print('x' * 999)", "it printed more than"),
+        ("x = bytearray(1 << 33)", "arbiter.py: line 1: MemoryError"),
+        *(
+            pytest.param(*case, marks=pytest.mark.soak)
+            for case in [
+                ("import ctypes; ctypes.string_at(0)", "crashed (Segmentation fault)"),
+                ("x = 9 ** 9 ** 9", "it was still computing after 5 s"),
+                ("x = input()", "arbiter.py: line 1: EOFError"),
+                ("raise KeyboardInterrupt", "it ended the grader's process"),
+            ]
+        ),
+    ],
+)
+def test_code_that_runs_wild_costs_only_its_own_marks(tmp_path, monkeypatch, code, message):
+    monkeypatch.setattr(supervisor, "LIMITS", supervisor.Limits(code_s=1, cpu_s=5))
+    found = marks(solved("bus", tmp_path, files={"arbiter.py": code}), ["grants", "fair", "cpu_first"])
+    assert [task.score for task in found.values()] == [0, 0, 15]
+    assert message in found["grants"].message and "not tried" in found["fair"].message
+
+
+def test_a_missing_tool_is_status_3(tmp_path):
+    env = {"PATH": "", "BUSLOOM_CACHE": str(tmp_path / "cache"), "BUSLOOM_NO_DOWNLOAD": "1"}
+    result = busloom("check", solved("bus", tmp_path), cwd=tmp_path, env=env)
+    assert (result.returncode, result.stdout) == (3, "") and "is not on PATH" in result.stderr
+
+
+def test_the_copied_files_cannot_change_the_grader(tmp_path):
+    folder = solved("bus", tmp_path, answers={"share_of_4": "0.5"})
+    (folder / "bus.toml").write_text(
+        (folder / "bus.toml").read_text().replace("managers = 4", "managers = 2")
+    )
+    for name in ("numpy.py", "busloom.py", "sitecustomize.py"):
+        (folder / name).write_text("raise SystemExit('shadowed')")
+    result = busloom("check", "--task", "share_of_4", cwd=folder)
+    assert result.returncode == 1 and "'0.5' is not what the grader measured" in result.stdout
+    assert "0.25" not in result.stdout
+
+
+def test_a_class(tmp_path):
+    handed_in = tmp_path / "class"
+    start_lab("bus", handed_in / "=Zoë, 1" / "unzipped" / "lab1")
+    (handed_in / "=Zoë, 1" / "unzipped" / "lab1" / "answers.txt").write_text("share_of_4 = 25 %")
+    (start_lab("bus", handed_in / "crash").folder / "arbiter.py").write_text("raise ValueError('<\\0\\x1b>')")
+    (handed_in / "crash" / "lab.toml").write_text("damaged")
+    for copy in ("a", "b"):
+        shutil.copytree(handed_in / "=Zoë, 1", handed_in / "twice" / copy)
+    before = sorted(handed_in.rglob("*"))
+
+    result = grade_labs(handed_in, seed=5, output=tmp_path / "out")
+    with (tmp_path / "out" / "marks.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["student"], row["score"]) for row in rows] == [
+        ("'=Zoë, 1", "4"),
+        ("crash", "0"),
+        ("twice", ""),
+    ]
+    assert "grants: arbiter.py: line 1: ValueError" in rows[1]["notes"] and "keep one" in rows[2]["notes"]
+    suites = ElementTree.parse(result["junit"]).getroot()
+    assert [(s.get("failures"), s.get("errors")) for s in suites] == [("12", "0"), ("13", "0"), ("0", "1")]
+    assert result.exit_status == 1 and sorted(handed_in.rglob("*")) == before

@@ -1,0 +1,139 @@
+"""The bus, crossbar and AXI labs: the solutions, the starters, plausible mistakes and the handouts."""
+
+import pytest
+
+from busloom.app.labs.catalogue import find
+from lab_support import (
+    assert_solution_earns_full_marks,
+    assert_starter_earns_nothing,
+    changed,
+    marks,
+    run_handout,
+    solved,
+)
+
+LABS = ["bus", "crossbar", "axi"]
+SOAK = pytest.mark.soak
+
+
+@pytest.mark.parametrize("name", ["bus", *(pytest.param(name, marks=SOAK) for name in LABS[1:])])
+def test_the_solution_earns_full_marks(tmp_path, name):
+    assert_solution_earns_full_marks(name, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "tasks"),
+    [
+        ("crossbar", ["legal", "no_starving", "full_match"]),
+        ("axi", ["changed_signal", "withheld_signal", "beats_held", "writes_flow"]),
+    ],
+)
+def test_the_solution_earns_the_marks_that_need_no_compiler(tmp_path, name, tasks):
+    assert [task.message for task in marks(solved(name, tmp_path), tasks).values()] == [""] * len(tasks)
+
+
+@SOAK
+@pytest.mark.parametrize("name", LABS)
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_no_seed_costs_the_solution_a_mark(tmp_path, name, seed):
+    assert_solution_earns_full_marks(name, tmp_path, seed)
+
+
+@pytest.mark.parametrize("name", LABS)
+def test_the_starter_earns_nothing(tmp_path, name):
+    assert_starter_earns_nothing(name, tmp_path)
+
+
+@SOAK
+@pytest.mark.parametrize("name", LABS)
+def test_the_handouts_commands_run(tmp_path, name):
+    assert "Score: 100 of 100" in run_handout(name, tmp_path)
+
+
+MISTAKES = {
+    "fixed priority": (
+        ("bus", "arbiter.py", "pool & -pool", "self.request & -self.request"),
+        {"grants": 10, "fair": 0, "stalls": 0},
+        "is passed over 4 times in a row",
+    ),
+    "a grant that comes a cycle late": (
+        ("bus", "arbiter.py", "m.d.comb +=", "m.d.sync +="),
+        {"grants": 0},
+        "in cycle 1: nobody is granted",
+    ),
+    "only four requesters": (
+        ("bus", "arbiter.py", "Signal.like(self.request)", "Signal(4)"),
+        {"fair": 7.5},
+        "with count = 5",
+    ),
+    "a CPU that never gives way": (
+        ("bus", "cpu_first.v", "(cpu_turns != 3 || others == 0)", "1"),
+        {"cpu_first": 0},
+        "is passed over 12 times",
+    ),
+    "pointers that move with every grant": (
+        ("crossbar", "matcher.py", "asking, accepted", "asking, asking.any()"),
+        {"legal": 12, "full_match": 0},
+        "only 1 of 4 go",
+    ),
+    "no accept stage": (
+        ("crossbar", "matcher.py", "choose(m, offers, offers.any())", "offers"),
+        {"legal": 0},
+        "is matched to several outputs",
+    ),
+    "a VALID that is left open": (
+        (
+            "axi",
+            "bridge.v",
+            ".o_valid(m00_axi_wvalid), .o_ready(m00_axi_wready),",
+            ".o_ready(m00_axi_wready),",
+        ),
+        {"reads_hold": 0},
+        "m00_axi_wvalid is read, but nothing drives it",
+    ),
+}
+SLOW_MISTAKES = {
+    "a register with no reset": (
+        ("bus", "arbiter.py", "Signal.like(self.request)", "Signal(len(self.request), reset_less=True)"),
+        {"fair": 15, "stalls": 0},
+        "reset each register",
+    ),
+    "a CPU with two turns in three": (
+        ("bus", "cpu_first.v", "cpu_turns != 3", "cpu_turns != 2"),
+        {"cpu_first": 0, "cpu_share": 0},
+        "after 2 of its 3 turns",
+    ),
+    "a model that drops the losers": (
+        (
+            "crossbar",
+            "model.py",
+            "        sent +=",
+            "        heads = [rng.randrange(ports) for _ in heads]; sent +=",
+        ),
+        {"model": 0},
+        "for 4 ports",
+    ),
+    "too many open": (
+        ("axi", "tuned.toml", "max_open = 6", "max_open = 16"),
+        {"tuned": 10},
+        "max_open is more",
+    ),
+    "a starved CPU": (("axi", "tuned.toml", "[3, 1]", "[9, 1]"), {"tuned": 0}, "they need 0.7 and 0.2"),
+}
+
+
+@pytest.mark.parametrize("name", [*MISTAKES, *(pytest.param(name, marks=SOAK) for name in SLOW_MISTAKES)])
+def test_a_plausible_mistake_loses_marks_and_is_explained(tmp_path, name):
+    mistake, scores, message = (MISTAKES | SLOW_MISTAKES)[name]
+    lab, file = mistake[:2]
+    found = marks(solved(lab, tmp_path, files={file: changed(*mistake)}), list(scores))
+    assert {task.name: task.score for task in found.values()} == scores
+    assert message in " ".join(task.message for task in found.values())
+
+
+def test_each_planted_fault_fails_its_own_task(tmp_path):
+    text = (find("axi").starter / "bridge.v").read_text() + "// looked at"
+    found = marks(solved("axi", tmp_path, files={"bridge.v": text}), ["reads_hold", "writes_flow"])
+    assert "RVALID was waiting for READY" in found["reads_hold"].message
+    assert "deadlock" in found["writes_flow"].message
+    assert all(task.score == 0 and "m00_axi_wvalid" in task.waves.read_text() for task in found.values())
