@@ -1,15 +1,14 @@
 """Charts as plain data, drawn by Matplotlib."""
 
 import base64
-import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ...base.errors import InputError
-from ...base.files import write_whole
 from ...base.units import format_size
 from ...eda import cache
+from .. import figures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "os^Dv"
-_FORMATS = ("png", "svg", "pdf")
-_STYLE = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "busloom", "text.parse_math": False}
+_STYLE = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "busloom"}
 
 Style = Literal["line", "marked", "points", "wires"]
 
@@ -42,36 +40,32 @@ class Chart(NamedTuple):
 
 def save(charts: Sequence[Chart], path: Path) -> None:
     """The charts side by side, in the format that ``path`` ends in."""
-    if (kind := path.suffix.lower().lstrip(".")) not in _FORMATS:
-        raise InputError(
-            f"a plot's name must end in one of: {', '.join(f'.{each}' for each in _FORMATS)}", file=path
-        )
-    write_whole(path, _render(charts, kind))
+    with _drawn(charts) as figure:
+        figures.save(figure, path)
 
 
 def data_url(chart: Chart) -> str:
     """The chart as the source of an image. It is cached, since Matplotlib is slow to start."""
 
     def draw(folder: Path) -> None:
-        (folder / "chart.svg").write_bytes(_render([chart], "svg"))
+        save([chart], folder / "chart.svg")
 
-    folder = cache.entry("charts", [chart, cache.digest_source("app/report/charts.py")], draw)
+    code = cache.digest_source("app/report/charts.py", "app/figures.py")
+    folder = cache.entry("charts", [chart, code], draw)
     return "data:image/svg+xml;base64," + base64.b64encode((folder / "chart.svg").read_bytes()).decode()
 
 
-def _render(charts: Sequence[Chart], kind: str) -> bytes:
+@contextmanager
+def _drawn(charts: Sequence[Chart]) -> Iterator[Any]:
     from matplotlib import rc_context
-    from matplotlib.figure import Figure
 
     columns = min(len(charts), 3)
     rows = -(-len(charts) // columns)
     with rc_context(_STYLE):  # pyright: ignore[reportArgumentType]
-        figure = Figure(figsize=(4.8 * columns, 3.3 * rows), layout="constrained")
+        figure = figures.new_figure(4.8 * columns, 3.3 * rows)
         for place, chart in enumerate(charts, 1):
             _draw(figure.add_subplot(rows, columns, place), chart)
-        image = io.BytesIO()
-        figure.savefig(image, format=kind, dpi=110, metadata={"Date": None} if kind == "svg" else None)
-    return image.getvalue()
+        yield figure
 
 
 def _draw(axes: "Axes", chart: Chart) -> None:

@@ -1,7 +1,8 @@
 // Where each place is drawn.
 //
 // A layout has a `strip` for each place that exists: a row of slots whose front is at `at`, and along which
-// flits move in the direction `way`. `lead` has the lines that bring flits to its back.
+// flits move in the direction `way`. `lead` has the lines that bring flits to its back. A layout with a
+// `focus` may be too large to show whole, and is first scrolled to there.
 
 const plus = ([x, y], [dx, dy], times = 1) => [x + dx * times, y + dy * times];
 const rightOf = ([dx, dy]) => [-dy, dx];
@@ -42,13 +43,13 @@ function switchLayout({ places, outputs, shape }, slots) {
   const boxes = [{ at: [front + 95, height / 2], way, size: [170, height - 8] }];
   const nameOf = ({ role, node, channel }) =>
     [`Port of input ${node}`, `Queue of input ${node}${isVoq ? ` for output ${channel}` : ""}`, `Output ${node}`][role];
-  return { width: exit + (isVoq ? 48 : 160), height, strips, labels, boxes, nameOf, scrolls: true };
+  return { width: exit + (isVoq ? 48 : 160), height, strips, labels, boxes, nameOf, focus: [front, 0] };
 }
 
 function meshLayout({ places, shape: { columns, rows, wrapped } }, slots) {
   const channels = 1 + places.reduce((most, place) => Math.max(most, place.channel), 0);
   const thickness = Math.min(14, 28 / channels), bundle = channels * thickness;
-  const half = Math.max(20, bundle + 3), pitch = 2 * half + 100, margin = half + (wrapped ? 104 : 72);
+  const half = Math.max(20, bundle + 3), pitch = 2 * half + 106, margin = half + (wrapped ? 104 : 72);
   const isRing = wrapped && rows === 1 && columns > 2;
   const radius = Math.max(190, pitch / (2 * Math.sin(Math.PI / columns)));
 
@@ -80,15 +81,15 @@ function meshLayout({ places, shape: { columns, rows, wrapped } }, slots) {
   const locals = places.filter((place) => place.side === LOCAL && place.node === 0 && place.depth).length;
   function localStrip({ role, node, channel, depth }) {
     const way = isRing ? plus([0, 0], outwards(node), -1) : [Math.SQRT1_2, Math.SQRT1_2];
-    const corner = isRing ? half + 2 : half * Math.SQRT2, length = Math.min(13, 52 / slots);
+    const corner = isRing ? half + 2 : half * Math.SQRT2, length = Math.min(12, 46 / slots);
     const front = -corner - (isRing ? 0 : (locals * thickness) / 2), along = (far) => plus(centre(node), way, far);
     if (role === QUEUE) {
       const at = plus(along(front), rightOf(way), (channel - (locals - 1) / 2) * thickness);
       return { at, way, slots, length, thickness, lead: [] };
     }
-    const isPort = role === PORT, at = along(isPort ? front - slots * length - 5 : corner + 3 + 12 * depth);
+    const isPort = role === PORT, at = along(isPort ? front - slots * length - 5 : corner + 2 + 10 * depth);
     const lead = isPort ? [] : [[along(corner - 24), along(corner - 4)]];
-    return { at, way, slots: depth, length: 12, thickness: 13, lead };
+    return { at, way, slots: depth, length: isPort ? 12 : 10, thickness: 13, lead };
   }
 
   const strips = places.map((place) => {

@@ -34,7 +34,7 @@ class Picture {
       this.box(-width / 2, -height / 2, width, height, BOX);
     }
     this.lines(places.flatMap((place) => strips[place].lead), WIRE, 1.5);
-    for (const place of places) this.drawStrip(strips[place], place);
+    for (const place of places) this.drawStrip(strips[place]);
     if (followed !== null) this.drawWay();
     for (const move of frame.moves) this.drawMove(move);
     for (const place of places) this.drawHeld(strips[place], place);
@@ -59,7 +59,7 @@ class Picture {
     return x > -reach && y > -reach && x < width / scale + reach && y < height / scale + reach;
   }
 
-  drawStrip(strip, place) {
+  drawStrip(strip) {
     const { slots, length, thickness } = strip, { scale } = this.view, { pen } = this;
     if (thickness * scale < 1) return;
     this.place(strip.at, strip.way);
@@ -81,7 +81,9 @@ class Picture {
   }
 
   drawMove({ stay, onWire }) {
-    const strip = this.layout.strips[this.recording.place[stay]], lines = this.linesTo(stay);
+    const [last, strip] = [stay - 1, stay].map((each) => this.layout.strips[this.recording.place[each]]);
+    if (strip.lead.length && !this.shows(last) && !this.shows(strip)) return;
+    const lines = joined(last, strip);
     this.pen.globalAlpha = this.opacityOf(stay);
     this.lines(lines, this.colourOf(stay, 0), 2.5);
     this.pen.globalAlpha = 1;
@@ -153,9 +155,12 @@ class Picture {
       const waited = recording.left[stay] - recording.arrived[stay], strip = layout.strips[recording.place[stay]];
       if (!waited) continue;
       const text = recording.left[stay] === NEVER ? "stuck" : `waits ${waited}`;
-      const at = plus(slotOf(strip, (strip.slots - 1) / 2), [0, -strip.thickness / 2 - 11 * pixel]);
+      const [wide, high] = [3.6 * text.length * pixel, 8 * pixel], [dx, dy] = rightOf(strip.way);
+      const clear = strip.thickness / 2 + 2 + wide * Math.abs(dx) + high * Math.abs(dy);
+      const [x, y] = plus(slotOf(strip, (strip.slots - 1) / 2), [dx, dy], clear);
+      const at = [Math.max(wide, Math.min(layout.width - wide, x)), Math.max(high, Math.min(layout.height - high, y))];
       this.place(at);
-      this.box(-3.6 * text.length * pixel, -8 * pixel, 7.2 * text.length * pixel, 16 * pixel, INK);
+      this.box(-wide, -high, 2 * wide, 2 * high, INK);
       this.text(text, at, 11 * pixel, "#ffffff", "600");
     }
   }

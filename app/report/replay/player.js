@@ -23,6 +23,7 @@ class Player {
     if (slots < depth) this.parts.cut.textContent = `Of each queue's ${figure(depth)} slots, ${slots} are drawn.`;
     this.cycle = recording.frozen ? recording.cycles - 1 : recording.cycles >> 1;
     this.listen(root);
+    if (this.layout.focus) this.centreOn(this.layout.focus);
     this.showLegend();
     this.show();
     root.classList.add("ready");
@@ -230,9 +231,9 @@ class Player {
 
   // The scrolling box holds a sheet as large as the whole picture, and a canvas as large as what shows of it.
   fit() {
-    const { view, sheet, canvas } = this.parts, { width, height, scrolls } = this.layout;
-    const tallest = Math.max(320, innerHeight - 230), across = view.clientWidth / width;
-    const down = scrolls && height > 1.3 * tallest ? Infinity : tallest / height;
+    const { view, sheet, canvas } = this.parts, { width, height, focus } = this.layout;
+    const tallest = Math.max(320, innerHeight - 230), across = Math.max(view.clientWidth / width, focus ? 0.6 : 0);
+    const down = focus && height > 1.3 * tallest ? Infinity : tallest / height;
     const scale = this.zoom * Math.min(1.5, across, down);
     const [wide, high] = [Math.floor(width * scale), Math.floor(height * scale)];
     view.style.maxHeight = `${tallest + 2}px`; // with its border;
