@@ -12,20 +12,18 @@ from typing import Any
 
 from amaranth import ClockDomain, Module, Signal
 from amaranth.hdl import Fragment
-from amaranth.lib import wiring
 from amaranth.sim import Simulator
 
 from ...base.errors import CheckError
 from ...base.files import read_text
-from ...eda.verilog import Export, ExportedPin, ExportedPort
+from ...eda.verilog import Export, ExportedPin, ExportedPort, Reader
 from ...rtl.design import Design
 from ...rtl.top import Clock, pins_of
 from ...tb.harness import harness_of
-from ...tb.job import PERIOD_NS
-from ...tb.regression import Outcome, run_bench
 from ...tb.waves import save_views
 
 MAX_BYTES = 1 << 20
+_PERIOD_FS = 10_000_000
 
 _BORROWED = re.compile(r"^\s*(from|import) +busloom\.rtl\.(common|crossbar|serdes)", re.MULTILINE)
 
@@ -77,21 +75,20 @@ class Work:
 
     def simulate(
         self,
-        block: wiring.Component,
+        block: Any,
         bench: Callable[[Any], Coroutine[Any, Any, None]],
         *,
         reset: Signal | None = None,
     ) -> None:
-        """Run ``bench`` in Amaranth's simulator. The waveform's signal ``cycle`` counts its ticks from 0."""
-        from ...eda.verilog.reader import Reader
-
-        m, domain = Module(), ClockDomain("sync")
+        """Run ``bench`` on a component in Amaranth's simulator. The waveform's ``cycle`` counts from 0."""
+        m = Module()
+        domain: Any = ClockDomain("sync")
         cycle = Signal(32, reset_less=True)
         m.domains += domain
         m.submodules.block = block
         m.d.sync += cycle.eq(cycle + 1)
         if reset is not None:
-            m.d.comb += Signal.cast(domain.rst).eq(reset)
+            m.d.comb += domain.rst.eq(reset)
         ended = 0
 
         async def watched(ctx: Any) -> None:
@@ -104,7 +101,7 @@ class Work:
                 raise
 
         simulator = Simulator(Fragment.get(m, Reader()))
-        simulator.add_clock(PERIOD_NS * 1e-9)
+        simulator.add_clock(_PERIOD_FS * 1e-15)
         simulator.add_testbench(watched)
         try:
             with simulator.write_vcd(str(self.waves)):
@@ -113,10 +110,12 @@ class Work:
             pins = [ExportedPin(p.name, p.name, len(p.value), p.is_output) for p in pins_of(block)]
             ports = [ExportedPort("", "ports", "clk", pins)]
             shown = Export("block", [], ports, [Clock("clk", "rst")])
-            save_views(self.waves, shown, first=["cycle"], marker=ended * PERIOD_NS * 10**6 or None)
+            save_views(self.waves, shown, first=["cycle"], marker=ended * _PERIOD_FS or None)
 
     def bench(self, design: Design, only: str = "", simulator: str = "icarus", **options: Any) -> None:
         """Run the design's cocotb tests whose names hold ``only``, with more ``options`` of ``run_bench``."""
+        from ...tb.regression import run_bench  # cocotb is slow to import, and most tasks do without
+
         harness, ran = harness_of(design), 0
         options = {"simulator": simulator, "seed": self.seed, "only": only, "first_failure": True} | options
         for bench in harness.benches(design):
@@ -125,7 +124,8 @@ class Work:
             if outcomes and outcomes[0].waves:
                 shutil.move(outcomes[0].waves, self.waves)
                 save_views(self.waves, harness.verilog(design, bench.view))
-            _require_passes(outcomes)
+            for outcome in (outcome for outcome in outcomes if outcome.failure):
+                raise CheckError(f"the test {outcome.test} failed: {outcome.failure}")
         if not ran:
             raise LookupError(f"{design.name} has no test with {only!r} in its name")
 
@@ -135,9 +135,3 @@ class Work:
             return True
         theirs, ours = (read_text(each / name, max_bytes=MAX_BYTES) for each in (self.folder, self.starter))
         return theirs.split() != ours.split()
-
-
-def _require_passes(outcomes: list[Outcome]) -> None:
-    for outcome in outcomes:
-        if outcome.failure:
-            raise CheckError(f"the test {outcome.test} failed: {outcome.failure}")

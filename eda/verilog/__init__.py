@@ -4,8 +4,11 @@
 nothing reads. ``names`` hands those bits to the signals that drove them, and ``expressions`` and ``module``
 print them as words again. Combinational logic is written only as continuous assignments, so it is right
 from time zero in every simulator. No outside tool takes part, so the bytes are the same on every machine.
+
+``reader`` and ``cells`` go the other way, for plug-ins: Yosys reads Verilog, and it becomes Amaranth logic.
 """
 
 from .export import Export, ExportedPin, ExportedPort, export, save, write
+from .reader import Reader
 
-__all__ = ["Export", "ExportedPin", "ExportedPort", "export", "save", "write"]
+__all__ = ["Export", "ExportedPin", "ExportedPort", "Reader", "export", "save", "write"]

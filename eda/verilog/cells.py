@@ -128,13 +128,13 @@ class _Builder:
             raise self._refused(f"a plug-in cannot hold a {kind}; write plain logic", line)
         init = sum(1 << index for index, net in enumerate(nets) if net in self._ones and kind == "$dff")
         label = whole.get(tuple(nets), name if kind == "$dff" and nets[0] in self._names else "")
-        result = Signal(len(nets), name=re.sub(r"\W+", "_", label), init=init, reset_less=True)
+        result: Any = Signal(len(nets), name=re.sub(r"\W+", "_", label), init=init, reset_less=True)
         result.src_loc = str(self._path), line  # for the message about a loop
         self._drive(nets, result, line)
         return result
 
     def _connect(self, cell: Mapping[str, Any], result: Signal) -> None:
-        kind, pins, line = _GATES.get(cell["type"], cell["type"]), cell["connections"], line_of(cell)
+        kind, pins, line = _GATES.get(cell["type"]) or cell["type"], cell["connections"], line_of(cell)
         if kind == "$dff":
             self.m.d.sync += result.eq(self._value(pins["D"], line))
             return

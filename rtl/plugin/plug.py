@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from amaranth import ClockDomain, Elaboratable, Module, Shape, Value
-from amaranth.back import rtlil
+from amaranth.back import rtlil  # pyright: ignore[reportAttributeAccessIssue] - the stubs lack it
 from amaranth.hdl import Fragment, _ir, _nir
 from amaranth.lib import wiring
 
@@ -141,7 +141,7 @@ class Plug(wiring.Component):
         with running(self.reference):
             design = Fragment.get(m, None).prepare(ports, missing_domain=_refuse_domain)
             for cell in netlist_of(design, self.path).cells:
-                if isinstance(cell, _nir.Instance | _nir.IOBuffer) or _is_signed_division(cell):
+                if not _can_be_exported(cell):
                     problem = "a plug-in cannot hold instances, I/O buffers or signed division"
                     raise InputError(problem, key=f"line {(cell.src_loc or ('', 1))[1]}", file=self.path)
             return rtlil.convert_fragment(design, emit_src=False)[0]
@@ -167,8 +167,9 @@ def _is_hardware(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, Elaboratable)
 
 
-def _is_signed_division(cell: Any) -> bool:
-    return isinstance(cell, _nir.Operator) and cell.operator in ("s//", "s%")
+def _can_be_exported(cell: Any) -> bool:
+    is_foreign = isinstance(cell, _nir.Instance | _nir.IOBuffer)
+    return not is_foreign and getattr(cell, "operator", "") not in ("s//", "s%")
 
 
 def _first_line(kind: type, method: str = "__init__") -> int:

@@ -1,6 +1,5 @@
 """The packet switch takes its bench and its fabric from those for streams."""
 
-from ...rtl.plugin import is_plugin
 from ..harness import Harness
 from ..stream import stream_bench
 from .fabric import switch_fabric
@@ -10,7 +9,7 @@ from .proofs import proofs
 HARNESS = Harness(
     examples=["crossbar_8x8", "crossbar_8x8_voq"],
     benches=lambda design: [
-        stream_bench(model="" if is_plugin(design.arbiter) else f"{__name__}.model:SwitchModel")
+        stream_bench(model="" if design.plugs() else f"{__name__}.model:SwitchModel")
     ],
     fabric=switch_fabric,
     proofs=proofs,

@@ -4,7 +4,6 @@ import random
 
 import pytest
 from amaranth.lib.wiring import In, Out
-
 from busloom.eda import process, tools
 from busloom.eda.verilog import save
 from busloom.rtl.plugin import Plug
@@ -28,7 +27,8 @@ BLOCKS = {
         for (i = 0; i < 8; i = i + 1) ones = ones + x[i]; end endfunction
         assign y = (ones(a) + b) % 5; initial $display("");""",
     "division": """wire signed [8:0] odd = $signed(b) | 1; wire signed [7:0] q = $signed(a) / odd;
-        wire signed [7:0] r = $signed(a) % odd; assign y = {q, r} ^ a / (b | 1) ^ 1 << {a[0], 4'd0, b[3:0]};""",
+        wire signed [7:0] r = $signed(a) % odd; assign y = {q, r} ^ a / (b | 1)
+        ^ 1 << {a[0], 4'd0, b[3:0]};""",
     "hierarchy": """half #(4) low(a[3:0], y[3:0]); half #(12) high({a[7:4], b}, y[15:4]); endmodule
         module half #(parameter N = 1) (input [N-1:0] priority_in, output [N-1:0] o);
         assign o = priority_in - 1;""",

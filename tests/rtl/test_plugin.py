@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-
 from busloom.app import gen, measure, prove, sweep, synth
 from busloom.base import InputError
 from busloom.eda.verilog import export

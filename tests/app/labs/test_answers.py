@@ -1,7 +1,6 @@
 """The answer sheet, as people type and save it."""
 
 import pytest
-
 from busloom.app.labs.answers import answer_to, chosen, readings
 from busloom.base import CheckError
 

@@ -9,7 +9,6 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-
 from busloom.app import check_lab, grade_labs, list_labs, start_lab
 from busloom.app.labs import supervisor
 from busloom.base import InputError

@@ -1,7 +1,6 @@
 """The bus, crossbar and AXI labs: the solutions, the starters, plausible mistakes and the handouts."""
 
 import pytest
-
 from busloom.app.labs.catalogue import find
 from lab_support import (
     assert_solution_earns_full_marks,
