@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from amaranth.hdl import Fragment
 from amaranth.sim import Simulator
 
+from ...eda.verilog.reader import Reader
 from ...rtl.serdes.settings import PhyDesign
 from ...rtl.serdes.transmitter import Transmitter
 
@@ -37,7 +39,7 @@ def transmit(design: PhyDesign, data: bytes) -> tuple[list[str], int]:
             if active:
                 words.append(list(sent))
 
-    simulator = Simulator(transmitter)
+    simulator = Simulator(Fragment.get(transmitter, Reader()))
     simulator.add_clock(1e-8)
     simulator.add_testbench(send)
     simulator.run()
