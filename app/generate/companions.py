@@ -15,6 +15,7 @@ from ...base.units import format_size
 from ...eda.verilator import WAIVED
 from ...eda.verilog import Export, ExportedPort
 from ...rtl.design import Design
+from ...rtl.plugin import is_plugin
 from .diagram import block_diagram
 
 MAP_FORMAT = 1
@@ -76,6 +77,7 @@ def companions(design: Design, verilog: Export) -> list[File]:
 def _parameters(design: Design) -> Iterator[tuple[str, str, str]]:
     """Each key, its value and its meaning. A list of tables shows in the ports and the address map."""
     for key, value in design.model_dump(mode="json", exclude={"kind", "name"}).items():
+        value = Path(value).name if is_plugin(value) else value  # its folder differs from machine to machine
         is_tables = isinstance(value, list) and any(isinstance(item, dict) for item in value)
         shown = str(len(value)) if is_tables else json.dumps(value)
         yield key, shown[:80], type(design).model_fields[key].description or ""

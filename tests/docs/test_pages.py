@@ -1,0 +1,114 @@
+"""The manual is true: its examples run, its links lead somewhere, and its references are whole."""
+
+import re
+import runpy
+import shlex
+import shutil
+
+import pytest
+import typer.main
+from busloom import app
+from busloom.app.cli import application
+from manual import PAGES, ROOT, blocks, follow
+
+LONG = {"synthesis.md", "trust.md"}
+"""Pages whose commands take minutes."""
+KEYS_ARE_IN = {
+    "bus": ["bus.md"],
+    "crossbar": ["crossbar.md"],
+    "axi": ["axi.md", "axi-testing.md"],
+    "mesh": ["noc.md"],
+    "serdes": ["serdes.md"],
+    "link": ["link.md", "serdes.md"],
+    "system": ["systems.md"],
+}
+
+
+def has_examples(page):
+    return page.name != "adding-a-block.md" and any(b.language in ("sh", "python") for b in blocks(page))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.soak] * (page.name in LONG))
+        for page in filter(has_examples, PAGES)
+    ],
+)
+def test_the_examples_run(page, tmp_path):
+    assert "Traceback" not in follow(page, tmp_path)
+
+
+def test_a_wrong_example_is_noticed(tmp_path):
+    for wrong in (
+        "sh\nbusloom examples nothing",
+        "sh\nbusloom examples  # exits 1",
+        "python\nimport nothing",
+    ):
+        (tmp_path / "page.md").write_text(f"```{wrong}\n```\n\n```sh\ntrue\n```\n")
+        with pytest.raises(AssertionError, match="stopped here"):
+            follow(tmp_path / "page.md", tmp_path)
+
+
+def test_a_new_kind_of_block_needs_only_what_its_page_says(tmp_path):
+    page, package = ROOT / "docs/adding-a-block.md", tmp_path / "busloom"
+    shutil.copytree(ROOT / "busloom", package)
+    for folder in ("app", "base", "eda", "examples", "models", "rtl", "tb"):
+        shutil.copytree(ROOT / folder, package / folder)
+    (patch,) = (block.text for block in blocks(page) if block.language == "diff")
+    before, after = (re.sub(r"(?m)^.", "", text) for text in (re.sub(r"(?m)^\+.*\n", "", patch), patch))
+    kinds = package / "rtl/kinds.py"
+    kinds.write_text(kinds.read_text().replace(before, after))
+
+    printed = follow(page, package, env={"PYTHONPATH": str(tmp_path)})
+    assert re.search(r"[1-9]\d* passed, 0 failed", printed)
+    assert "0.333" in printed
+    assert "s02_axis_tdata" in (package / "rtl_out/merge_3.v").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_command_that_is_shown_or_quoted_has_those_options(page):
+    lines = [line for block in blocks(page) for line in block.text.replace("\\\n", " ").splitlines()]
+    lines += re.findall(r"`(busloom [a-z][^`]*)`", page.read_text())
+    for line in (line for line in lines if re.match(r"busloom [a-z]", line)):
+        command, words = typer.main.get_command(application()), shlex.split(line, comments=True)[1:]
+        while hasattr(command, "commands") and words:
+            assert words[0] in command.commands, line
+            command = command.commands[words.pop(0)]
+        known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)} | {"--help"}
+        assert {word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)} <= known, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        other = page.parent / target if target else page
+        assert other.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", other.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_reference_is_as_the_code_is():
+    written = runpy.run_path(str(ROOT / "docs/reference.py"))["pages"]()
+    assert [path.name for path, text in written.items() if path.read_text() != text] == [], "run `make docs`"
+
+
+@pytest.mark.parametrize("kind", KEYS_ARE_IN)
+def test_every_key_is_in_the_manual(kind):
+    text = "".join((ROOT / "docs" / name).read_text() for name in ["files.md", *KEYS_ARE_IN[kind]])
+    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", text))))
+    schema = app.schema(kind).to_json()
+    tables = [schema, *schema["definitions"].values()]
+    if kind == "system":  # less the tables of the designs inside it
+        tables = [t for t in tables if t.get("title") not in designs_tables()]
+    assert {key for table in tables for key in table.get("properties", ())} - quoted == set()
+
+
+def designs_tables():
+    return {name for kind in KEYS_ARE_IN if kind != "system" for name in app.schema(kind)["definitions"]}
