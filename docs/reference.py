@@ -74,7 +74,8 @@ def _label(parameter: Any) -> str:
 def _default(parameter: Any) -> str:
     if parameter.required:
         return "required"
-    return "" if parameter.default in (None, "", ()) or parameter.is_flag else f"`{parameter.default}`"
+    is_shown = parameter.default not in (None, "", ()) and not isinstance(parameter.default, bool)
+    return f"`{parameter.default}`" if is_shown else ""
 
 
 def _api_page() -> Iterator[str]:

@@ -8,7 +8,8 @@ from busloom.eda import process, tools
 from busloom.eda.verilog import export
 from busloom.rtl import load_design
 from busloom.rtl.kinds import KINDS
-from support import assert_clean_verilog
+from busloom.tb.harness import harness_of
+from support import assert_clean_verilog, failures
 
 DESIGNS = [example.name for example in describe_examples() if example.kind != "system"]
 
@@ -35,9 +36,15 @@ def test_lint_in_four_tools(name, tmp_path):
     assert [str(each.code) for each in compilation.getAllDiagnostics() if each.isError()] == []
 
 
-@pytest.mark.parametrize("simulator", ["verilator", "icarus"])
+@pytest.mark.parametrize("simulator", ["verilator", pytest.param("icarus", marks=pytest.mark.soak)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_default_regression_passes(kind, simulator, tmp_path):
     regression = sim(kind, simulator=simulator, output=tmp_path)
     assert {command: outcome.failure for outcome, command in regression.reproducers.items()} == {}
     assert regression.passed > 0
+
+
+@pytest.mark.parametrize("name", [name for kind in KINDS for name in harness_of(kind).examples])
+def test_the_benches_pass_on_icarus(name, tmp_path):
+    """Less the directed corner cases, which take minutes there."""
+    assert failures(load_design(name), tmp_path, simulator="icarus") == []
