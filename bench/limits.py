@@ -82,6 +82,7 @@ COMMANDS: dict[str, Callable[[int], str]] = {
     "Cycles on a link's wire": _set("link_x1", "wire_delay"),
     "Cycles measured": lambda n: f"measure bus_4x4 --load 0.1 --cycles {n}",
     "Flits in a packet": lambda n: f"measure crossbar_8x8 --load 0.1 --packet-flits {n}",
+    "Cycles of a replay of eight ports": lambda n: f"replay crossbar_8x8 --load 0.1 --cycles {n}",
     "Loads in one `measure`": lambda n: f"measure bus_4x4 --load {','.join(['0.1'] * n)}",
     "Points of a sweep": lambda n: f"sweep bus_4x4 --vary seed=1:{n}",
     "Seeds of `sim`": lambda n: f"sim bus_4x4 --seeds {n}",
@@ -116,6 +117,7 @@ def documented() -> dict[str, tuple[str, int]]:
 def _cost(arguments: list[str], status: int, cache: str = "") -> tuple[float, float]:
     """The CPU seconds and the peak megabytes of one run of Python."""
     env = os.environ | ({"BUSLOOM_CACHE": cache} if cache else {})
+    env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path("bytecode").absolute())}
     with tempfile.TemporaryFile() as said:
         child = subprocess.Popen([sys.executable, *arguments], env=env, stdout=said, stderr=said)
         _, ended, used = os.wait4(child.pid, 0)
@@ -131,7 +133,9 @@ def _cost(arguments: list[str], status: int, cache: str = "") -> tuple[float, fl
 def refusals() -> None:
     print("| Refusing one more | CPU s | MB |\n|---|---|---|")
     for what, (_, limit) in documented().items():
-        seconds, megabytes = _cost(["-m", "busloom", *COMMANDS[what](limit + 1).split()], 2)
+        arguments = ["-m", "busloom", *COMMANDS[what](limit + 1).split()]
+        _cost(arguments, 2)  # compiles the bytecode, as installing does
+        seconds, megabytes = _cost(arguments, 2)
         print(f"| {what} | {seconds:.2f} | {megabytes:.0f} |", flush=True)
 
 
@@ -180,7 +184,8 @@ GROWTH: dict[str, tuple[int, Callable[[int], str | list[str]]]] = {
 
 
 def growth() -> None:
-    _cost(["-m", "busloom", *_seeds(1).split()], 0)  # builds the switch
+    for first in (_seeds(1), "gen bus_4x4 -o bus", "train dgx-h100"):  # the switch's build, and the bytecode
+        _cost(["-m", "busloom", *first.split()], 0)
     print("| Job | Usual size | CPU s | At ten times | MB | At ten times |\n|---|---|---|---|---|---|")
     for what, (usual, make) in GROWTH.items():
         costs = []

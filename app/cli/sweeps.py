@@ -1,10 +1,10 @@
-"""The commands that vary a design or a system, and that follow one packet."""
+"""The command that varies a design or a system."""
 
 from typing import Annotated
 
 import typer
 
-from .common import DesignArgument, Json, Set, print_json, print_table
+from .common import Json, Set, print_json, print_table
 from .measuring import (
     Access,
     Burst,
@@ -20,6 +20,8 @@ from .measuring import (
 )
 
 _REASONS = ("refused", "failed")
+_ONLY_IN_FILES = ("utilisation", "tokens_per_s", "all_reduce_busbw_gbs", "alltoall_busbw_gbs", "layout")
+"""With these, a system's row would fit no terminal."""
 
 
 def sweep(
@@ -79,52 +81,16 @@ def sweep(
     if as_json:
         print_json(result.to_json())
     else:
-        columns = [
-            name for name in dict.fromkeys(key for row in result.rows for key in row) if name not in _REASONS
-        ]
+        every = dict.fromkeys(key for row in result.rows for key in row)
+        columns = [name for name in every if name not in (*_REASONS, *_ONLY_IN_FILES)]
         print_table(columns, [[row.get(name) for name in columns] for row in result.rows])
         for row in result.rows:
             for reason in set(_REASONS) & set(row):
                 print(f"\n{', '.join(f'{key}={row[key]}' for key in result.keys)} {reason}: {row[reason]}")
-        print(f"\nWrote {result.csv}\nWrote {result.plot}")
+        more = ", which also has the layouts and more bandwidths" * ("layout" in every)
+        print(f"\nWrote {result.csv}{more}\nWrote {result.plot}")
     if result.failed:
         raise typer.Exit(1)
 
 
-def path(
-    design: DesignArgument,
-    source: Annotated[int, typer.Argument(metavar="FROM", help="The node that sends it.")],
-    dest: Annotated[int, typer.Argument(metavar="TO", help="The node that receives it.")],
-    load: Annotated[
-        float | None, typer.Option(metavar="L", help="Of other traffic; none by default.")
-    ] = None,
-    pattern: Pattern = None,
-    packet_flits: PacketFlits = None,
-    seed: Seed = None,
-    output: Annotated[
-        str | None, typer.Option("-o", "--output", metavar="DIR", help="Draw it there.")
-    ] = None,
-    overrides: Set = None,
-    as_json: Json = False,
-) -> None:
-    """Follow one packet through a mesh, cycle by cycle."""
-    from .. import noc
-
-    traffic = traffic_keys(load=load, pattern=pattern, packet_flits=packet_flits, seed=seed)
-    found = noc.path(design, source, dest, overrides=overrides or (), output=output, **traffic)
-    if as_json:
-        return print_json(found.to_json())
-    hops = [
-        (f"{hop.node} {hop.side} to {hop.to}", hop.channel, hop.cycles[0], hop.cycles[-1])
-        for hop in found.hops
-    ]
-    ends = (
-        (f"in at {source}", None, found.injected, None),
-        (f"out at {dest}", None, found.first, found.latency),
-    )
-    print_table(["Where", "VC", "Head", "Tail"], [ends[0], *hops, ends[1]])
-    print(f"\nCycles count from the packet's creation. Its {found.flits} flits took {found.latency} cycles.")
-    return print(f"Wrote {found.picture}") if found.picture else None
-
-
-COMMANDS = [sweep, path]
+COMMANDS = [sweep]

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import ndtr
+import scipy  # it loads each part on first use, so bad input is refused sooner
 
 from .lane import Lane
 from .pulse import PRECURSORS, SAMPLES_PER_UI, cursors
@@ -31,9 +30,10 @@ class Eye:
 
     def _tail(self, samples: np.ndarray) -> float:
         def excess(level: float) -> float:
-            return float(ndtr((samples - level) / self.noise).mean()) - EYE_PROBABILITY
+            return float(scipy.special.ndtr((samples - level) / self.noise).mean()) - EYE_PROBABILITY
 
-        return float(brentq(excess, samples.min() - 1e-9, samples.max() + 8 * self.noise + 1e-9))  # pyright: ignore
+        ends = samples.min() - 1e-9, samples.max() + 8 * self.noise + 1e-9
+        return float(scipy.optimize.brentq(excess, *ends))  # pyright: ignore[reportArgumentType]
 
 
 def eye_before(lane: Lane, symbols: np.ndarray) -> Eye:
@@ -53,7 +53,9 @@ def bathtub(lane: Lane, eye: Eye) -> np.ndarray:
     levels, channel = lane.path.levels, lane.path.channel
     bounds = np.concatenate([[-np.inf], lane.gain * (levels[1:] + levels[:-1]) / 2, [np.inf]])
     low, high = bounds[eye.symbols], bounds[eye.symbols + 1]
-    wrong = ndtr((low - eye.traces) / eye.noise) + ndtr((eye.traces - high) / eye.noise)
+    wrong = scipy.special.ndtr((low - eye.traces) / eye.noise) + scipy.special.ndtr(
+        (eye.traces - high) / eye.noise
+    )
     logarithms = np.log(np.maximum(wrong.mean(axis=1) / (len(levels) // 2), 1e-300))
 
     sigmas = np.linspace(-9, 9, 73)

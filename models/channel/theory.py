@@ -2,7 +2,7 @@
 
 from math import erfc, sqrt
 
-from scipy.special import bdtrc, betaincinv
+import scipy  # it loads each part on first use, so bad input is refused sooner
 
 
 def nrz_bit_error_rate(snr_db: float) -> float:
@@ -21,14 +21,14 @@ def pam4_bit_error_rate(snr_db: float) -> float:
 
 def kp4_codeword_error_rate(bit_error_rate: float) -> float:
     """RS(544,514) fails with more than 15 bad ten-bit symbols. The errors are taken to be independent."""
-    return float(bdtrc(15, 544, 1 - (1 - bit_error_rate) ** 10))
+    return float(scipy.special.bdtrc(15, 544, 1 - (1 - bit_error_rate) ** 10))
 
 
 def confidence_interval(errors: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
     """Clopper and Pearson's, for independent errors."""
     outside = (1 - confidence) / 2
-    low = betaincinv(errors, trials - errors + 1, outside) if errors else 0.0
-    high = betaincinv(errors + 1, trials - errors, 1 - outside) if errors < trials else 1.0
+    low = scipy.special.betaincinv(errors, trials - errors + 1, outside) if errors else 0.0
+    high = scipy.special.betaincinv(errors + 1, trials - errors, 1 - outside) if errors < trials else 1.0
     return float(low), float(high)
 
 

@@ -89,7 +89,7 @@ class Bill:
 
     @property
     def price_usd(self) -> float:
-        return sum(item.usd for item in self.items)
+        return float(sum(item.usd for item in self.items))
 
     @property
     def power_kw(self) -> float:

@@ -29,7 +29,7 @@ class Torus(Topology):
     @property
     def description(self) -> str:
         shape = f"{'×'.join(map(str, self.sides))} torus" if len(self.sides) > 1 else f"ring of {self.nodes}"
-        return f"{shape}, with {self.trunk} cables between neighbours"
+        return f"{shape}, with {self.trunk} cable{'s' * (self.trunk > 1)} between neighbours"
 
     @property
     def switches(self) -> int:
