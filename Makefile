@@ -51,11 +51,12 @@ mutate: .venv/run.stamp ## Plant faults in each kind of block, and count those t
 soak: .venv/dev.stamp ## Run the long tests
 	$(BIN)/pytest -q -n auto --dist worksteal -m soak
 
-bench: .venv/dev.stamp ## Measure the figures in the docs. BLOCK=axi|noc|serdes|cluster PEER=file BOOKSIM=binary DATA=folder
+bench: .venv/dev.stamp ## Measure the figures in the docs. BLOCK=axi|noc|serdes|cluster|limits PEER=file BOOKSIM=binary DATA=folder
 	$(if $(call benched,axi),$(BIN)/python -m bench.axi $(foreach peer,$(PEER),--peer "$(peer)"))
 	$(if $(call benched,noc),$(BIN)/python -m bench.noc $(if $(BOOKSIM),--booksim "$(BOOKSIM)"))
 	$(if $(call benched,serdes),$(BIN)/python -m bench.serdes)
 	$(if $(call benched,cluster),$(BIN)/python -m bench.cluster $(if $(DATA),--data "$(DATA)"))
+	$(if $(call benched,limits),$(BIN)/python -m bench.limits)
 
 benched = $(filter $1,$(or $(BLOCK),$1))
 

@@ -15,7 +15,7 @@ _PANELS = {
     "latency_mean": "Mean latency (cycles)",
     "luts": "LUTs",
     "step_time_s": "Step time (s)",
-    "tokens_per_s": "Tokens a second",
+    "usd_per_million_tokens": "US dollars for a million tokens",
 }
 _MOST_IN_LEGEND = 12
 
