@@ -56,7 +56,7 @@ class ModelChecker:
             "setattr -unset init; setattr -unset keep; setattr -mod -unset keep_hierarchy",
             f"read_verilog monitor.v; hierarchy -top {monitor.top}; proc -norom -noopt; flatten",
             f"cd {monitor.top}; delete -port {' '.join(f'w:{name}' for name in joined)}",
-            *(f"connect -nomap -set {wire} {driver}" for wire, driver in rewired.items()),
+            f"connect -nomap -set {','.join(rewired)} {','.join(rewired.values())}",
             "cd; opt_clean; setundef -undriven -expose; setundef -zero; write_rtlil whole.il",
             "techmap; opt_expr; opt_clean; dffunmap; aigmap",
             "write_aiger -zinit -L -map model.map model.aig",

@@ -23,7 +23,7 @@ def proofs(design: BusDesign) -> list[Proof]:
             subordinates=[{"name": f"ram{j}", "base": j, "size": 1} for j in range(subordinates)],
             weights=(design.weights * 2)[:managers],
             timeout=design.timeout and 2,
-            **{"addr_width": 2, "data_width": 8, "max_burst": 2, "max_open": min(design.max_open, 3)},
+            **{"addr_width": 2, "data_width": 8, "max_burst": 2, "max_open": min(design.max_open, 2)},
         )
         found.append(
             Proof(

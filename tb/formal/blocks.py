@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from amaranth import Cat
+from amaranth import Cat, Mux, Signal
 from amaranth.lib import wiring
 
 from ...rtl.common.arbiter import PATIENCE, Policy, make_arbiter
@@ -11,8 +11,9 @@ from ...rtl.common.select import lowest, select
 from ...rtl.plugin import is_plugin
 from ...rtl.top import Port, Top, pins_of
 from .monitor import Monitor, implies
-from .order import check_order
+from .order import Order
 from .proof import Proof
+from .rings import Ring
 from .stream import sender_rules
 
 
@@ -52,9 +53,9 @@ def passage_proof(name: str, make: Callable[[], wiring.Component], capacity: int
         pins = monitor.pins
         sender_rules(monitor, monitor.check, "o", pins.o_valid, pins.o_ready, pins.o_payload)
         push, pop = pins.i_valid & pins.i_ready, pins.o_valid & pins.o_ready
-        held = check_order(
+        held = Order(
             monitor, "item", capacity, push=push, sent=pins.i_payload, pop=pop, got=pins.o_payload
-        )
+        ).held
         monitor.check("offers_what_it_holds", pins.o_valid == held[0])
         monitor.check("takes_until_full", pins.i_ready | held[-1])
 
@@ -62,4 +63,38 @@ def passage_proof(name: str, make: Callable[[], wiring.Component], capacity: int
 
 
 def queue_proof(depth: int) -> Proof:
-    return passage_proof("queue", lambda: Fifo(1, depth), depth)
+    """The same of a FIFO, by induction and with binary counts, so that it may be of any depth."""
+    if depth == 1:
+        return passage_proof("queue", lambda: Fifo(1, depth), depth)
+
+    def properties(monitor: Monitor) -> None:
+        m, pins, ring = monitor.m, monitor.pins, Ring.of_fifo(monitor, "", 1, depth)
+        push, pop = pins.i_valid & pins.i_ready, pins.o_valid & pins.o_ready
+        held = Signal(range(depth + 1))
+        ahead = Signal(range(depth))
+        slot = Signal(range(depth))
+        following, followed = Signal(name="following"), Signal(name="followed")
+        leaves = following & pop & (ahead == 0)
+        m.d.sync += [held.eq(held + push - pop), ahead.eq(ahead - pop), following.eq(following & ~leaves)]
+        with m.If(monitor.free("choose") & push & ~following):
+            m.d.sync += [
+                following.eq(1),
+                followed.eq(pins.i_payload),
+                ahead.eq(held - pop),
+                slot.eq(ring.tail),
+            ]
+
+        monitor.check(
+            "item_intact_and_in_order", implies(following & (ahead == 0), pins.o_payload == followed)
+        )
+        monitor.check("offers_what_it_holds", pins.o_valid == (held != 0))
+        monitor.check("takes_until_full", pins.i_ready == (held != depth))
+        monitor.check("counts_what_waits", held == ring.fill)
+        place = ring.head + ahead
+        in_place = (ahead < held) & (slot == Mux(place < depth, place, place - depth))
+        monitor.check(
+            "item_waits_intact", implies(following, in_place & (select(slot, ring.slots) == followed))
+        )
+        monitor.cover("item_delivers", leaves & (held > 1))
+
+    return Proof("queue", properties, lambda: alone(Fifo(1, depth)), induction=1)

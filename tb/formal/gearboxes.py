@@ -9,7 +9,7 @@ from ...rtl.serdes.gearbox import BEAT_BITS, Joiner, ReceiveGearbox, Splitter, T
 from ...rtl.top import Pin, Port, Top
 from .blocks import alone
 from .monitor import Monitor, implies
-from .order import check_order
+from .order import Order
 from .proof import Proof
 
 _LATENCY = 2
@@ -104,7 +104,7 @@ def regrouping_proof(name: str, unit: int, wide: int, narrow: int, *, steady: bo
             monitor.assume("the_count_fits", pins.count <= narrow)
         sent, got = (word[::unit].bit_select(which, 1) for word in (pins.i, pins.o))
         monitor.assume("a_unit_is_chosen", which < wide)
-        check_order(monitor, "word", 3, push=pins.take, sent=sent, pop=pins.valid, got=got)
+        Order(monitor, "word", 3, push=pins.take, sent=sent, pop=pins.valid, got=got)
 
     firsts = sum(1 << at * unit for at in range(wide))
     return Proof(name, properties, subject, {"i": firsts, "o": firsts})

@@ -1,10 +1,11 @@
 """Order and integrity through a queue, shown by following one item that the prover picks."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Mux, Signal
+from amaranth import Cat, Const, Mux, Signal, Value
 
-from ...rtl.common.select import named
+from ...rtl.common.select import lowest, named
 from .monitor import Monitor, implies
 
 
@@ -20,7 +21,7 @@ class Follower:
     ) -> None:
         m = monitor.m
         self.held = monitor.tally(f"{name}_held", capacity, up=push, down=pop, clear=clear)
-        place = Signal(capacity, name=f"{name}_place")  # one-hot, with the head of the queue at bit 0
+        self.place = place = Signal(capacity, name=f"{name}_place")  # one-hot; the head is bit 0
         joins_at = Cat(1, self.held) & ~Cat(self.held, 0)
         before_pop = named(m, f"{name}_place_now", place | Mux(pick, joins_at, 0))
         self.waits = named(m, f"{name}_waits", place.any())
@@ -28,37 +29,57 @@ class Follower:
         m.d.sync += place.eq(Mux(clear, 0, Mux(pop, before_pop[1:], before_pop)))
 
 
-def check_order(
-    monitor: Monitor, name: str, capacity: int, *, push: Any, sent: Any, pop: Any, got: Any
-) -> Signal:
-    """What is popped is what was pushed, once each and in order. Returns the tally of items inside."""
-    m, pick = monitor.m, Signal(name=f"{name}_pick")
-    follower = Follower(monitor, name, capacity, push=push, pop=pop, pick=pick)
-    followed = Signal(len(sent), name=f"{name}_followed")
-    m.d.comb += pick.eq(monitor.free(f"{name}_choose") & push & ~follower.waits)
-    with m.If(pick):
-        m.d.sync += followed.eq(sent)
-    monitor.check(f"{name}_intact_and_in_order", implies(follower.leaves & follower.waits, got == followed))
-    monitor.check(f"{name}_intact_at_once", implies(follower.leaves & ~follower.waits, got == sent))
-    monitor.cover(f"{name}_delivers", follower.leaves)
-    return follower.held
+class Order:
+    """What is popped is what was pushed, once each and in order. ``held`` tallies the items inside."""
+
+    def __init__(
+        self, monitor: Monitor, name: str, capacity: int, *, push: Any, sent: Any, pop: Any, got: Any
+    ) -> None:
+        self._monitor, self._name = monitor, name
+        m, pick = monitor.m, Signal(name=f"{name}_pick")
+        self._follower = follower = Follower(monitor, name, capacity, push=push, pop=pop, pick=pick)
+        self._followed = followed = Signal(len(sent), name=f"{name}_followed")
+        self.held = follower.held
+        m.d.comb += pick.eq(monitor.free(f"{name}_choose") & push & ~follower.waits)
+        with m.If(pick):
+            m.d.sync += followed.eq(sent)
+        monitor.check(
+            f"{name}_intact_and_in_order", implies(follower.leaves & follower.waits, got == followed)
+        )
+        monitor.check(f"{name}_intact_at_once", implies(follower.leaves & ~follower.waits, got == sent))
+        monitor.cover(f"{name}_delivers", follower.leaves)
+
+    def check_against(self, items: Sequence[tuple[Value, Value]]) -> None:
+        """For an induction: for each place on the way, last first, whether an item is there, and which."""
+        monitor, place, stored = self._monitor, self._follower.place, []
+        next_place: Value = Const(1, len(place) + 1)
+        for k, (there, item) in enumerate(items):
+            stored.append(implies(there & (place & next_place).any(), item == self._followed))
+            moved = Mux(there, next_place << 1, next_place)[: len(next_place)]
+            next_place = named(monitor.m, f"{self._name}_place_after{k}", moved)
+        monitor.check(f"{self._name}_counts_what_waits", (next_place - 1) == self.held)
+        monitor.check(f"{self._name}_waits_intact", Cat(stored).all())
+        monitor.check(
+            f"{self._name}_waits_in_one_place", (place == lowest(place)) & ((place & ~self.held) == 0)
+        )
 
 
-def check_delivery(
-    monitor: Monitor, name: str, capacity: int, *, push: Any, sent: Any, pop: Any, got: Any
-) -> Signal:
+class Delivery:
     """The same in any order. Bit 0 of an item is taken as a mark, which the prover puts on only one."""
-    m, held = monitor.m, monitor.tally(f"{name}_held", capacity, up=push, down=pop)
-    marked, inside = Signal(len(sent), name=f"{name}_marked"), Signal(name=f"{name}_inside")
-    monitor.assume(f"{name}_has_one_mark", ~(push & sent[0] & marked[0]))
-    with m.If(push & sent[0]):
-        m.d.sync += [marked.eq(sent), inside.eq(1)]
-    with m.If(pop & got[0]):
-        m.d.sync += inside.eq(0)
-    monitor.check(f"{name}_intact_and_once", implies(pop & got[0], inside & (got == marked)))
-    monitor.check(f"{name}_is_not_lost", implies(inside, held[0]))
-    monitor.cover(f"{name}_delivers", pop & got[0])
-    return held
+
+    def __init__(
+        self, monitor: Monitor, name: str, capacity: int, *, push: Any, sent: Any, pop: Any, got: Any
+    ) -> None:
+        m, self.held = monitor.m, monitor.tally(f"{name}_held", capacity, up=push, down=pop)
+        marked, inside = Signal(len(sent), name=f"{name}_marked"), Signal(name=f"{name}_inside")
+        monitor.assume(f"{name}_has_one_mark", ~(push & sent[0] & marked[0]))
+        with m.If(push & sent[0]):
+            m.d.sync += [marked.eq(sent), inside.eq(1)]
+        with m.If(pop & got[0]):
+            m.d.sync += inside.eq(0)
+        monitor.check(f"{name}_intact_and_once", implies(pop & got[0], inside & (got == marked)))
+        monitor.check(f"{name}_is_not_lost", implies(inside, self.held[0]))
+        monitor.cover(f"{name}_delivers", pop & got[0])
 
 
 def check_soon(monitor: Monitor, name: str, *, waiting: Any, cycles: int) -> None:

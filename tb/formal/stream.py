@@ -1,12 +1,12 @@
 """The rules of a stream, and what a design with AXI4-Stream ports promises from end to end."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Mux, Signal, Value
 
 from ...rtl.common.select import named, select
 from .monitor import Monitor, Rule, implies
-from .order import check_delivery, check_order, check_soon
+from .order import Delivery, Order, check_soon
 
 
 def sender_rules(monitor: Monitor, rule: Rule, name: str, valid: Value, ready: Value, payload: Value) -> None:
@@ -15,7 +15,20 @@ def sender_rules(monitor: Monitor, rule: Rule, name: str, valid: Value, ready: V
     rule(f"{name}_stays", implies(stalled, valid & (payload == monitor.past(f"{name}_before", payload))))
 
 
-def switch_properties(monitor: Monitor, *, capacity: int, latency: int, ordered: bool = True) -> None:
+class Watch(NamedTuple):
+    """What ``switch_properties`` keeps track of."""
+
+    sending: list[tuple[Value, Value]]
+    """For each input, whether it is within a packet, and that packet's destination."""
+    receiving: list[tuple[Value, Value]]
+    """The same for each output, with the source."""
+    source: Value
+    dest: Value
+    pair: Any
+    """The ``Order`` or ``Delivery`` of the beats between those two."""
+
+
+def switch_properties(monitor: Monitor, *, capacity: int, latency: int, ordered: bool = True) -> Watch:
     """Between any input and any output, beats arrive intact, once and, if ``ordered``, in order.
 
     No output mixes packets. ``capacity`` bounds the beats inside between one pair of ports. While outputs are
@@ -29,8 +42,8 @@ def switch_properties(monitor: Monitor, *, capacity: int, latency: int, ordered:
             sender_rules(monitor, rule, port.prefix, port.tvalid, port.tready, payload)
 
     sending = [_in_packet(monitor, port, port.tdest) for port in inputs]
-    for port in outputs:
-        mid_packet, source = _in_packet(monitor, port, port.tid)
+    receiving = [_in_packet(monitor, port, port.tid) for port in outputs]
+    for port, (mid_packet, source) in zip(outputs, receiving, strict=True):
         monitor.check(f"{port.prefix}_never_mixes", implies(port.tvalid & mid_packet, port.tid == source))
         monitor.check(f"{port.prefix}_names_an_input", implies(port.tvalid, port.tid < len(inputs)))
 
@@ -39,12 +52,14 @@ def switch_properties(monitor: Monitor, *, capacity: int, latency: int, ordered:
     push = named(m, "push", select(i, pushes))
     pop = named(m, "pop", select(o, [port.tvalid & port.tready & (port.tid == i) for port in outputs]))
     sent, got = select(i, list(map(_contents, inputs))), select(o, list(map(_contents, outputs)))
-    follow = check_order if ordered else check_delivery
-    held = follow(monitor, "pair", capacity, push=push, sent=sent, pop=pop, got=got)
+    follow = Order if ordered else Delivery
+    pair = follow(monitor, "pair", capacity, push=push, sent=sent, pop=pop, got=got)
+    held = pair.held
 
     unhindered = Cat(*(port.tready & ~port.tvalid for port in outputs), *(~mid for mid, _ in sending)).all()
     check_soon(monitor, "silence", waiting=named(m, "silent", held[0] & unhindered), cycles=latency)
     monitor.cover("a_packet_of_several_beats", pop & ~select(o, [port.tlast for port in outputs]) & held[1])
+    return Watch(sending, receiving, i, o, pair)
 
 
 def _pin(port: Any, name: str) -> Value:

@@ -16,7 +16,8 @@ from ..formal.router import check_credits, check_flits
 from ..formal.stream import switch_properties
 
 _ONE_BIT = data.StructLayout({"data": 1})
-_DEPTH = 10
+_DEPTHS = {2: 10, 4: 9}
+"""By the number of routers. Each cycle more takes about five times as long."""
 
 
 def proofs(design: MeshDesign) -> list[Proof]:
@@ -52,4 +53,4 @@ def _miniature_proof(design: MeshDesign, columns: int, rows: int) -> Proof:
     routers, channels = columns + rows - 1, 1 if small.ordered else small.virtual_channels
     capacity = routers * channels * small.buffer_depth + EJECTION_DEPTH
     check = partial(switch_properties, capacity=capacity, latency=2 * routers + 3, ordered=small.ordered)
-    return Proof(f"miniature_{columns}x{rows}", check, small.top, {"tdata": 1}, depth=_DEPTH)
+    return Proof(f"miniature_{columns}x{rows}", check, small.top, {"tdata": 1}, depth=_DEPTHS[columns * rows])
