@@ -1,5 +1,6 @@
 """Managers for the bench, stepped once a cycle."""
 
+import random
 from abc import abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -16,6 +17,8 @@ class Agent:
     def __init__(self, checker: Checker) -> None:
         self.checker, self.pins, self.end = checker, checker.pins, checker.end
         self.pause: Callable[[str], bool] = lambda channel: False
+        self.noise: random.Random | None = None
+        """If given, it now and then puts noise on a payload that is not valid."""
         self.reset()
 
     def reset(self) -> None:
@@ -31,6 +34,11 @@ class Agent:
             return
         beat = None if self.pause(channel) else choose()
         self.pins[channel + "valid"] = beat is not None
+        if beat is None and self.noise and self.noise.random() < 0.05:
+            widths = self.pins.widths
+            beat = {
+                name: self.noise.getrandbits(widths[channel + name]) for name in self.pins.fields(channel)
+            }
         for name, value in (beat or {}).items():
             self.pins[channel + name] = value
 

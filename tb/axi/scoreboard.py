@@ -37,11 +37,12 @@ class Store:
         return self.faulty and -span.start % FAULT_SPACING < len(span)
 
     def read(self, span: range, lanes: int, signature: int) -> tuple[int, bool]:
-        """The data bus for ``span``, and whether it fails."""
+        """The data bus for ``span``, with noise on its other lanes, and whether it fails."""
         self._check(span)
         self.bytes_read += span
-        data = int.from_bytes(bytes(content(address, signature) for address in span), "little")
-        return data << 8 * (span.start % lanes), self.has_fault(span)
+        word = range(span.start - span.start % lanes, span.start - span.start % lanes + lanes)
+        data = bytes(content(address, signature + (address not in span)) for address in word)
+        return int.from_bytes(data, "little"), self.has_fault(span)
 
     def write(self, span: range, lanes: int, beat: Beat, signature: int) -> bool:
         """Log a beat's bytes. Gives whether it fails."""

@@ -45,7 +45,7 @@ class Watch:
         self.clocks: Sequence[Clock] = job.current().verilog.clocks
         self.clock = dut[self.clocks[0].name]
         self.periods: dict[str, float] = {clock.name: job.PERIOD_NS for clock in self.clocks}
-        self.cycle = self.last_handshake = 0
+        self.cycle = self.last_handshake = self.last_at_a_manager = 0
 
     async def start(self, *, one_period: bool = False) -> Self:
         if not one_period:
@@ -65,7 +65,7 @@ class Watch:
             self.dut[clock.reset],
             clock == self.clocks[0],
         )
-        cycles_in_reset = 0
+        at_managers, cycles_in_reset = self.checkers[: len(self.ports.managers)], 0
         while True:
             await edge
             self.cycle += is_main
@@ -80,6 +80,8 @@ class Watch:
                 checker.sample()
                 if checker.taken:
                     self.last_handshake = self.cycle
+                    if checker in at_managers:
+                        self.last_at_a_manager = self.cycle
             for agent in agents:
                 agent.step()
 
@@ -105,6 +107,8 @@ class System(Watch):
             model = WishboneSubordinate if checker.end.protocol == "wishbone" else AxiSubordinate
             self.subordinates.append(model(checker, store, self.rng))
         self.agents = {agent.checker: agent for agent in (*self.managers, *self.subordinates)}
+        for agent in self.agents.values():
+            agent.noise = self.rng
 
     def pause(self, agents: Iterable[Agent], share: float, channels: Sequence[str] = ()) -> None:
         """Have ``agents`` hold back, on ``channels`` or on all, in a random ``share`` of the cycles."""
@@ -127,10 +131,14 @@ class System(Watch):
         return transaction
 
     async def until(self, condition: Callable[[], object], patience: int = PATIENCE) -> None:
-        """Wait for ``condition``; a deadlock fails the test."""
-        self.last_handshake = self.cycle
+        """Wait for ``condition``; a deadlock or a livelock fails the test."""
+        self.last_handshake = self.last_at_a_manager = self.cycle
         while not condition():
             await self.cycles(1)
+            unserved = self.cycle - self.last_at_a_manager
+            assert unserved < 3 * PATIENCE + patience, (
+                f"livelock: no manager was served for {unserved} cycles"
+            )
             if self.cycle - self.last_handshake > patience:
                 stuck = [
                     f"\n  {manager.end.name}: {each}"

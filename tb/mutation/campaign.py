@@ -25,7 +25,7 @@ from .heeded import heeded
 
 _BATCH = 25
 """Faults for one start of the simulator, and so the most that an interrupted run loses."""
-_HANG_FACTOR, _HANG_S = 20, 60
+_HANG_FACTOR, _HANG_S = 10, 20
 """A bench hangs if it takes this many times as long as without a fault, and these CPU seconds more."""
 
 Status = Literal["caught", "equivalent", "missed"]

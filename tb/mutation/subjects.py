@@ -28,8 +28,8 @@ _SUBJECTS: dict[str, dict[str, dict[str, Any]]] = {
     "axi": {
         "plain": {"managers": 2, "addr_width": 16, "id_width": 2, "subordinates": [_LOW, _HIGH]},
         "adapters": {
-            "managers": [{"data_width": 32}], "addr_width": 16, "data_width": 64, "id_width": 2,
-            "subordinates": [_LOW | {"data_width": 32, "protocol": "axi4-lite"}, _HIGH | {"slice": True}],
+            "managers": [{"data_width": 16}], "addr_width": 16, "id_width": 2,
+            "subordinates": [_LOW | {"data_width": 8}, _HIGH | {"protocol": "axi4-lite", "slice": True}],
         },
     },
     "mesh": {

@@ -129,6 +129,7 @@ async def sixteen_bad_headers_in_64_drop_the_lock(dut: Any) -> None:
             else:
                 far.data()
         if bad == 15:
+            far.data(64)
             await far.settle("15 bad headers in each 64", code_errors=bad * windows)
     await _breaks(far, "16 bad headers in each 64", code_errors=range(16, 40))
 

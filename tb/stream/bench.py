@@ -83,8 +83,9 @@ async def long_packets(dut: Any) -> None:
 async def all_to_one(dut: Any) -> None:
     await job.start(dut)
     run = Run(dut, stall=0.1)
-    target = run.rng.randrange(run.outputs)
-    run.send(PACKETS // 3, lambda: target, longest=5)
+    for target in (run.outputs // 2, run.rng.randrange(run.outputs)):
+        run.send(PACKETS // 4, lambda target=target: target, longest=3)
+        await run.endpoints.drain()
     await run.finish()
 
 
@@ -137,20 +138,21 @@ async def unknown_destination(dut: Any) -> None:
 @cocotb.skipif("Icarus" in (cocotb.SIM_NAME or ""), reason="it takes too many cycles")
 @cocotb.test
 async def dropped_counts_until_it_wraps(dut: Any) -> None:
-    """Every input drops a packet in every cycle. Python wakes only to read the count."""
+    """Some inputs, or all, drop a packet in every cycle. Python wakes only to read the count."""
     await job.start(dut)
     run, dropped = Run(dut), 0
     wrap, clock = 1 << len(dut.dropped), dut[job.current().verilog.clocks[0].name]
     while dropped <= wrap:
-        for port in run.endpoints.inputs:
+        count = run.rng.choice([run.sources, run.rng.randint(1, run.sources)])
+        for port in run.rng.sample(run.endpoints.inputs, count):
             for pin, value in (("tdest", run.outputs), ("tlast", 1), ("tvalid", 1)):
                 port.set(pin, value)
-        cycles = run.rng.randint(1, 1 + min(dropped, wrap // 16) // run.sources)
+        cycles = run.rng.randint(1, 1 + min(dropped, wrap // 16) // count)
         await Timer((cycles - 0.5) * job.PERIOD_NS, "ns")
         await ClockCycles(clock, 1)
         run.endpoints.release()
         await ClockCycles(clock, 4)
-        dropped, counted = dropped + cycles * run.sources, int(dut.dropped.value)
+        dropped, counted = dropped + cycles * count, int(dut.dropped.value)
         assert counted == dropped % wrap, f"{dropped} packets had no output, and dropped is {counted}"
 
 

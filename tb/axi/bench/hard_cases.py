@@ -136,16 +136,22 @@ async def one_direction_never_stalls_the_other(dut: Any, held: str) -> None:
 async def one_id_keeps_its_order(dut: Any) -> None:
     """To a slow subordinate, then to a fast one or a hole. The scoreboard sees a response that overtakes."""
     system = await System(dut).start()
-    for _ in range(3):
-        slow = system.rng.randrange(len(system.subordinates))
+    for slow in _some(system, list(range(len(system.subordinates))), 3):
         for j, subordinate in enumerate(system.subordinates):
-            subordinate.latency = 20 if j == slow else 1
-        for manager, _, write in _some(system, [route for route in ROUTES if route[1] == slow], 4):
-            others = [*_reached(manager, write), *([None] if holes(PORTS) else [])]
-            same = system.rng.getrandbits(32)
-            for target in (slow, system.rng.choice(others), slow, slow, system.rng.choice(others)):
-                send(system, manager, target, write, id=same, len=0)
-        await system.drain()
+            subordinate.latency = 12 if j == slow else 1
+        first_id = system.rng.getrandbits(32)
+        for same in range(first_id, first_id + 4):
+            for write in (False, True):
+                for manager, *_ in _some(
+                    system, [route for route in ROUTES if route[1:] == (slow, write)], 1
+                ):
+                    fast = [j for j in _reached(manager, write) if j != slow] or [slow]
+                    last = system.rng.choice([*fast, *([None] if holes(PORTS) else [])])
+                    send(system, manager, slow, write, id=same, len=0, size=0)
+                    send(system, manager, slow, write, len=0, size=0)
+                    for target in (system.rng.choice(fast), slow, last):
+                        send(system, manager, target, write, id=same, len=0, size=0)
+            await system.drain()
     await system.finish()
 
 
@@ -160,11 +166,12 @@ _FORKS = [
 @cocotb.test(skip=not _FORKS)
 async def other_ids_overtake(dut: Any) -> None:
     system = await System(dut).start()
-    for manager, write in _some(system, _FORKS, 4):
+    for manager, write in _some(system, _FORKS * 6, 24):
         slow, fast = system.rng.sample([j for j in _reached(manager, write) if j in option("apart")], 2)
         system.pause([system.subordinates[slow]], 1, ["b", "r", "answer"])
-        send(system, manager, slow, write, id=0, len=0, size=0)
-        quick = send(system, manager, fast, write, id=1, len=0, size=0)
+        first = system.rng.getrandbits(32)
+        send(system, manager, slow, write, id=first, len=0, size=0)
+        quick = send(system, manager, fast, write, id=first ^ 1, len=0, size=0)
         await system.until(lambda quick=quick: quick.done is not None, patience=200)
         system.pause(system.subordinates, 0)
         await system.drain()
