@@ -114,7 +114,7 @@ def _mark(entry: Entry, folder: Path, seed: int, names: Sequence[str], results: 
             waves = results / f"{task.name}.vcd"
             score = math.floor(task.marks * verdict.share * 2 + 1e-9) / 2  # halves, and never rounded up
             message = printable(verdict.message.replace(f"{folder}{os.sep}", ""))
-            shown = waves if waves.exists() else None
+            shown = waves if waves.exists() and not verdict.ended else None
             marks.append(Mark(task.name, task.title, score, task.marks, message, shown, verdict.seconds))
             log += verdict.printed and f"--- {task.name}\n{verdict.printed}\n"
             advance(len(marks))

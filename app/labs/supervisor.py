@@ -40,6 +40,8 @@ class Verdict(NamedTuple):
     printed: str
     """The start of what was printed meanwhile."""
     seconds: float
+    ended: bool
+    """Whether the process ended with it, perhaps in the midst of writing a waveform."""
 
 
 def verdicts(lab: str, tasks: Sequence[str], folder: Path, seed: int, output: Path) -> Iterator[Verdict]:
@@ -60,8 +62,9 @@ def verdicts(lab: str, tasks: Sequence[str], folder: Path, seed: int, output: Pa
                 if "tool" in event:
                     raise ToolError(event["tool"])
                 earned[name] = event["share"]
-                yield Verdict(event["share"], event["message"], printed, time.monotonic() - started)
-                if event.get("ended"):
+                seconds, ended = time.monotonic() - started, "ended" in event
+                yield Verdict(event["share"], event["message"], printed, seconds, ended)
+                if ended:
                     break
 
 

@@ -17,8 +17,14 @@ Net = int | str
 
 def _shifted_left(a: Value, amount: Value) -> Value:
     """Amaranth widens the result by the largest amount, which for a Verilog integer would be billions."""
-    needed = len(a).bit_length()
+    amount, needed = amount.as_unsigned(), len(a).bit_length()
     return Mux(amount[needed:].any(), 0, a << amount[:needed]) if len(amount) > needed else a << amount
+
+
+def _shifted(a: Value, amount: Value) -> Value:
+    """Yosys's cell for a variable index: to the right, or to the left by a negative amount."""
+    right = a.as_unsigned() >> amount.as_unsigned()
+    return Mux(amount[-1], _shifted_left(a, abs(amount)), right) if amount.shape().signed else right
 
 
 def _quotient(a: Value, b: Value) -> Value:
@@ -45,8 +51,10 @@ OPERATORS: Mapping[str, Callable[..., Any]] = {
     "$mod": _remainder,
     "$xnor": lambda a, b: ~(a ^ b),
     "$shl": _shifted_left,
-    "$shr": lambda a, amount: a.as_unsigned() >> amount,
-    "$sshr": operator.rshift,
+    "$shr": lambda a, amount: a.as_unsigned() >> amount.as_unsigned(),
+    "$sshr": lambda a, amount: a >> amount.as_unsigned(),
+    "$shift": _shifted,
+    "$shiftx": _shifted,
     "$eq": operator.eq,
     "$ne": operator.ne,
     "$lt": operator.lt,
@@ -65,7 +73,7 @@ OPERATORS: Mapping[str, Callable[..., Any]] = {
 """These stay whole, so that adders keep their carry chains. Yosys breaks every other cell into gates."""
 
 _GATES = {f"$_{name.upper()}_": f"${name}" for name in ("not", "and", "or", "xor", "xnor", "mux")}
-_SHIFTS = ("$shl", "$shr", "$sshr")
+_SHIFTS = ("$shl", "$shr", "$sshr", "$shift", "$shiftx")
 _WIDENED_FIRST = ("$not", "$xnor", *_SHIFTS)
 
 
@@ -75,14 +83,24 @@ def line_of(item: Mapping[str, Any]) -> int:
     return int(lines[-1]) if lines else 1
 
 
-def rebuild(module: Mapping[str, Any], pins: Mapping[str, Value], path: Path) -> Module:
-    """The logic of ``module``, between ``pins``. X and Z are 0, and so is a register with no first value."""
-    return _Builder(module, pins, path).m
+def rebuild(module: Mapping[str, Any], pins: Mapping[str, Value], path: Path, *, flat: bool) -> Module:
+    """The logic of ``module``, between ``pins``. X and Z are 0, and so is a register with no first value.
+
+    Unless ``flat``, each cell is a submodule: Amaranth's simulator runs a whole module again at each change.
+    """
+    return _Builder(module, pins, path, flat).m
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\W+", "_", name)
 
 
 class _Builder:
-    def __init__(self, module: Mapping[str, Any], pins: Mapping[str, Value], path: Path) -> None:
+    def __init__(self, module: Mapping[str, Any], pins: Mapping[str, Value], path: Path, flat: bool) -> None:
         self.m, self._path = Module(), path
+        self._cells = None if flat else Module()
+        if self._cells:
+            self.m.submodules.cells = self._cells
         self._places: dict[Net, tuple[Value, int]] = {}
         ports, cells = module["ports"], list(module["cells"].values())
         named = {name: wire for name, wire in module["netnames"].items() if not wire["hide_name"]}
@@ -105,6 +123,13 @@ class _Builder:
         for name, pin in pins.items():
             if ports[name]["direction"] != "input":
                 self.m.d.comb += pin.eq(self._value(ports[name]["bits"], line_of(named[name])))
+        if not flat:  # so that the waveform shows the user's names together
+            for name, wire in named.items():
+                if name not in ports and all(
+                    net in self._places or net in ("0", "1") for net in wire["bits"]
+                ):
+                    shown = Signal(len(wire["bits"]), name=_plain(name))
+                    self.m.d.comb += shown.eq(self._value(wire["bits"], line_of(wire)))
 
     def _refused(self, problem: str, line: int) -> InputError:
         return InputError(problem, key=f"line {line}", file=self._path)
@@ -128,7 +153,9 @@ class _Builder:
             raise self._refused(f"a plug-in cannot hold a {kind}; write plain logic", line)
         init = sum(1 << index for index, net in enumerate(nets) if net in self._ones and kind == "$dff")
         label = whole.get(tuple(nets), name if kind == "$dff" and nets[0] in self._names else "")
-        result: Any = Signal(len(nets), name=re.sub(r"\W+", "_", label), init=init, reset_less=True)
+        result: Any = Signal(
+            len(nets), name=_plain(label) if self._cells is None else "", init=init, reset_less=True
+        )
         result.src_loc = str(self._path), line  # for the message about a loop
         self._drive(nets, result, line)
         return result
@@ -139,12 +166,17 @@ class _Builder:
             self.m.d.sync += result.eq(self._value(pins["D"], line))
             return
         operands = [self._value(pins[pin], line) for pin in "ABS" if pin in pins]
-        numbers = [pin for pin in ("A" if kind in _SHIFTS else "AB") if pin in pins]
-        if all(int(cell["parameters"].get(f"{pin}_SIGNED", "0"), 2) for pin in numbers):
-            operands[: len(numbers)] = [operand.as_signed() for operand in operands[: len(numbers)]]
+        signs = [int(cell["parameters"].get(f"{pin}_SIGNED", "0"), 2) for pin in "AB" if pin in pins]
+        for index, is_signed in enumerate(signs):
+            if is_signed and (kind in _SHIFTS or all(signs)):
+                operands[index] = operands[index].as_signed()
         if kind in _WIDENED_FIRST and len(operands[0]) < len(result):
             operands[0] |= Const(0, Shape(len(result), operands[0].shape().signed))
-        self.m.d.comb += result.eq(OPERATORS[kind](*operands))
+        home = self.m
+        if self._cells:
+            home = Module()
+            self._cells.submodules += home
+        home.d.comb += result.eq(OPERATORS[kind](*operands))
 
     def _value(self, nets: Sequence[Net], line: int) -> Value:
         for net in nets:

@@ -23,6 +23,8 @@ RECURSION_LIMIT = 20_000
 class Library(ModuleLibrary, Reader):
     """The modules of one design, each after those that it instantiates."""
 
+    flat = True
+
     def __init__(self, top: Top, name: str) -> None:
         self.modules: dict[str, ModuleText] = {}
         self._prefix, self._names = name, Namespace([name])

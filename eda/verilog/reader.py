@@ -28,6 +28,10 @@ _NOT_HARDWARE = "t:$print t:$check t:$assert t:$assume t:$cover t:$scopeinfo"
 
 
 class Reader(VerilogReader):
+    """The ``platform`` with which Amaranth's simulator can run a block that has a Verilog plug-in."""
+
+    flat = False
+
     def read_verilog(self, plug: Plug) -> Module:
         module = read_module(plug.reference, plug.parameters)
         ports = {
@@ -45,10 +49,10 @@ class Reader(VerilogReader):
 
         alone = Module()
         alone.domains.sync = ClockDomain()
-        alone.submodules.plugin = rebuild(module, pins, plug.path)
+        alone.submodules.plugin = rebuild(module, pins, plug.path, flat=True)
         netlist_of(Fragment.get(alone, None).prepare(), plug.path)
         m = Module()
-        m.submodules.plugin = rebuild(module, pins, plug.path)
+        m.submodules.plugin = rebuild(module, pins, plug.path, flat=self.flat)
         return m
 
 

@@ -23,6 +23,9 @@ BLOCKS = {
     "chain": """wire [8:0] seen; assign seen = {seen[7:0] | a, 1'b0}; assign y = a & ~seen[7:0];""",
     "select": """wire [0:15] both = {a, b}; reg [15:0] r; always @* begin r = 0; r[a[2:0] +: 2] = b; end
         assign y = r ^ both[b[3:0]];""",
+    "index": """reg [15:0] r; integer i, at; always @* begin r = 0;
+        for (i = 0; i < 3; i = i + 1) begin at = (a[2:0] + i) % 7; if (b[at]) r[at + 9 - i] = 1; end
+        at = a[7:4] - 3; r[at +: 3] = b; end assign y = r;""",
     "function": """function [3:0] ones(input [7:0] x); integer i; begin ones = 0;
         for (i = 0; i < 8; i = i + 1) ones = ones + x[i]; end endfunction
         assign y = (ones(a) + b) % 5; initial $display("");""",

@@ -3,14 +3,18 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from busloom.app import check_lab, grade_labs, list_labs, start_lab
 from busloom.app.labs import supervisor
+from busloom.app.labs.answers import answer_to
+from busloom.app.labs.folders import lab_in
 from busloom.base import InputError
 from lab_support import SOLUTIONS, marks, solved
 
@@ -72,6 +76,13 @@ def test_bad_input(tmp_path, marker, options, message):
         (tmp_path / "lab.toml").write_text(marker)
     with pytest.raises(InputError, match=message):
         check_lab(tmp_path, **options)
+
+
+def test_a_folder_of_the_first_format_still_opens():
+    folder = Path(__file__).parents[2] / "stored" / "format-1" / "lab"
+    names = [question.name for question in lab_in(folder).lab().questions]
+    assert answer_to("share_of_4", folder, names) == "0.25"
+    assert re.findall(r"(?m)^(\w+) =", (folder / "answers.txt").read_text()) == names
 
 
 def test_a_failure_exits_1_leaves_waves_and_junit_and_its_seed_repeats_it(tmp_path):

@@ -130,6 +130,35 @@ def test_a_plausible_mistake_loses_marks_and_is_explained(tmp_path, name):
     assert message in " ".join(task.message for task in found.values())
 
 
+LOOPS = """module arbiter #(parameter COUNT = 4) (
+    input clk, rst, accept, input [COUNT-1:0] request, output reg [COUNT-1:0] grant);
+    integer i, at, first, winner;
+    always @* begin
+        grant = 0; winner = 0;
+        for (i = 0; i < COUNT; i = i + 1) begin
+            at = (first + i) % COUNT;
+            if (!grant && request[at]) begin grant[at] = 1; winner = at; end
+        end
+    end
+    always @(posedge clk or posedge rst) if (rst) first <= 0; else if (accept && grant) first <= winner + 1;
+endmodule"""
+
+
+@SOAK
+def test_an_arbiter_of_integers_and_loops_is_marked_within_the_limits(tmp_path):
+    folder = solved("bus", tmp_path, files={"arbiter.v": LOOPS})
+    assert "both arbiter.py and arbiter.v" in marks(folder, ["stalls"])["stalls"].message
+    (folder / "arbiter.py").unlink()
+    assert marks(folder, ["stalls"])["stalls"].message == ""
+
+
+def test_borrowing_busloom_s_arbiter_earns_nothing(tmp_path):
+    text = "from busloom.rtl.common.arbiter import RoundRobinArbiter\nclass Mine(RoundRobinArbiter): pass"
+    assert (
+        "write yours" in marks(solved("bus", tmp_path, files={"arbiter.py": text}), ["fair"])["fair"].message
+    )
+
+
 def test_each_planted_fault_fails_its_own_task(tmp_path):
     text = (find("axi").starter / "bridge.v").read_text() + "// looked at"
     found = marks(solved("axi", tmp_path, files={"bridge.v": text}), ["reads_hold", "writes_flow"])
