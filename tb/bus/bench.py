@@ -15,7 +15,7 @@ from ...rtl.bus import BusDesign
 from ...rtl.common.arbiter import QOS_WIDTH
 from ...rtl.plugin import is_plugin
 from .. import job
-from .rig import Rig
+from .rig import PATIENCE, Rig
 
 DESIGN: BusDesign = job.current().design
 TRANSFERS = 400
@@ -192,7 +192,7 @@ async def reset_under_traffic(dut: Any) -> None:
 
 
 @cocotb.skipif(not PATIENT, reason="their subordinate is too slow for the timeout")
-@cocotb.test
+@cocotb.test(timeout_time=PATIENCE * job.PERIOD_NS, timeout_unit="ns")
 async def third_party_models(dut: Any) -> None:
     """cocotbext-wishbone's manager and subordinate, which share no code with ours, agree with us."""
     await job.start(dut)

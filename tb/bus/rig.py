@@ -64,8 +64,14 @@ class Rig:
         self._last_progress = self.cycle
         while any(manager.waiting or manager.open for manager in self.managers):
             await self._step()
-            limit = PATIENCE + (self.design.timeout or 0)
-            assert self.cycle - self._last_progress < limit, f"cycle {self.cycle}: deadlock, or a lost reply"
+            if (waited := self.cycle - self._last_progress) >= PATIENCE + (self.design.timeout or 0):
+                i, manager = next(
+                    (i, each) for i, each in enumerate(self.managers) if each.waiting or each.open
+                )
+                wanted = "a reply" if manager.open else "its turn"
+                raise AssertionError(
+                    f"cycle {self.cycle}: deadlock; manager {i} waited {waited} cycles for {wanted}"
+                )
 
     async def _step(self) -> None:
         for manager in self.managers:
@@ -105,5 +111,8 @@ class Rig:
             if target is not None and self.subordinates[target].style != "deaf":
                 assert self.subordinates[target].pins.get("lock") == manager.locking, "lock was not passed on"
             self.senders.append(i)
-        if sent or not any(manager.offering or manager.open for manager in self.managers):
+        due = (
+            each.open or (each.waiting and each.waiting[0].ready_at <= self.cycle) for each in self.managers
+        )
+        if sent or not any(due):
             self._last_progress = self.cycle

@@ -97,7 +97,10 @@ class Endpoints:
             await self._step()
             if self.cycle - self._last_progress > self.patience:
                 lost = [flight.packet for flights in self._flights.values() for flight in flights]
-                raise AssertionError(f"cycle {self.cycle}: deadlock or loss; never arrived: {lost[:4]}")
+                stuck = [self.inputs[source].name for source in sorted(self._offering)]
+                raise AssertionError(
+                    f"cycle {self.cycle}: deadlock or loss; never arrived: {lost[:4]}; never taken from: {stuck}"
+                )
 
     def offered(self, source: int) -> Flight | None:
         """The packet of which this source offers a beat."""
