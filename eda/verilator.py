@@ -18,6 +18,8 @@ WAIVED = {
 _UNIT_BYTES = 1_500_000
 """Of generated C++ in one compiler run: enough to outweigh the headers, little enough to bound memory."""
 _MANY_COPIES = 12
+_WIDEST_TRACED = 1 << 16
+"""Bits. Verilator leaves a wider signal out of the waves without a word, by default from as few as 256."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def verilate(
     ]
     options += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-decoration", "--output-split-cfuncs", "2000"]
     options += ["-O3", "--x-assign", "fast", "--x-initial", "fast"] if fast else []
-    options += ["--vpi"] * vpi + ["--trace"] * waves + ["--coverage-line", "--coverage-toggle"] * coverage
+    options += ["--vpi"] * vpi + ["--trace", "--trace-max-width", str(_WIDEST_TRACED)] * waves
+    options += ["--coverage-line", "--coverage-toggle"] * coverage
     shared = [] if fast else _share_code(verilog)
     options += ["-fno-dfg"] * bool(shared)
 

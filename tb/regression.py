@@ -141,9 +141,12 @@ def _simulate(simulator: str, command: process.Command, env: dict[str, str], log
             return []
         raise broke("and left no results") from None
     cases = [_case(element) for element in elements if element.find("skipped") is None]
-    # cocotb knows nothing of an error that the Verilog raised, such as by $error.
-    if result.returncode and not any(case.failure for case in cases):
-        raise broke("though no test failed")
+    # cocotb knows nothing of the Verilog's own $error. Verilator tells by its status; Icarus only prints it.
+    if not any(case.failure for case in cases):
+        if error := re.search(r"^ERROR: .*:\d+:.*", result.stdout, re.MULTILINE):
+            raise ToolError(f"the Verilog raised an error in {simulator}; see {log}\n{error[0]}")
+        if result.returncode:
+            raise broke("though no test failed")
     return cases
 
 

@@ -129,11 +129,12 @@ async def every_port_sees_exclusives(dut: Any) -> None:
 async def every_channel_is_held_back(dut: Any, held: str) -> None:
     """One route at a time, so that it is this route's own queues that fill."""
     system = await System(dut).start()
-    for route in _spread(PLAN.routes):
+    for route in dict.fromkeys([*_spread(PLAN.routes), *_spread(PLAN.backing_routes)]):
         if held == "answers":
-            count = max(INSIDE.max_open, 8) + 8
-            beats = 1 if route.write else min(256, 2 + 2 * INSIDE.queued_responses // max(INSIDE.max_open, 1))
-            for _ in range(count):
+            beats = 1 if route.write else min(256, 2 * _QUEUED + INSIDE.queued_responses)
+            for _ in range(
+                INSIDE.queued_responses + 8 if route.write else 1 + INSIDE.queued_responses // 128
+            ):
                 _send(system, route, len=beats - 1, size=0, id=0)
             await _hold(system, [system.managers[route.manager]], ["b", "r"])
         elif route.write == (held != "ar"):

@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-from ...rtl.axi.ports import Endpoint, PortMap, SubordinateEndpoint
+from ...rtl.axi.interconnect import MAX_ADAPTER_SLOTS
+from ...rtl.axi.ports import MAIN_CLOCK, Endpoint, PortMap, SubordinateEndpoint
 from ..coverage.plan import Bins, Monitor, Plan, Read, lane_classes, point
 from .monitors import (
     LENGTHS,
@@ -68,17 +69,27 @@ class AxiPlan(Plan):
         ]
 
     @cached_property
-    def deep_routes(self) -> list[Route]:
-        """Those of them on which the subordinate's do not either."""
-        routes = (
-            route for route in self.piped_routes if route.far.protocol == "axi4" and self.inside.max_open
-        )
-        return [route for route in routes if route.far.narrowest >= self.design.data_width]
+    def plain_routes(self) -> list[Route]:
+        """Those of them whose subordinates have no adapter."""
+        return [route for route in self.piped_routes if route.target in self.options.get("unlimited", ())]
 
     @cached_property
-    def plain_routes(self) -> list[Route]:
-        """Those of them whose subordinates have no adapter, and so see every ID as it is."""
-        return [route for route in self.piped_routes if route.target in self.options.get("unlimited", ())]
+    def deep_routes(self) -> list[Route]:
+        """Those on which ``max_open`` transactions can be open: no adapter has a lower limit of its own."""
+        routes = (each for each in self.piped_routes if each.far.protocol == "axi4")
+        roomy = [each for each in routes if each.far.narrowest >= self.design.data_width]
+        return self.plain_routes + roomy * (0 < self.inside.max_open <= MAX_ADAPTER_SLOTS)
+
+    @cached_property
+    def backing_routes(self) -> list[Route]:
+        """Those on which more responses can be owed than can wait on the way."""
+        inside, found = self.inside, []
+        for route in self.piped_routes if inside.queued_responses else ():
+            is_simple = route in self.plain_routes or route.far.protocol == "axi4-lite"
+            is_queued = route.near.clock.name != MAIN_CLOCK or route.far.clock.name != MAIN_CLOCK
+            owed = inside.max_open * (is_simple and not is_queued if route.write else 256)
+            found += [route] * (route.far.protocol != "wishbone" and owed > inside.queued_responses)
+        return found
 
     @cached_property
     def exclusive_routes(self) -> list[Route]:
@@ -214,14 +225,12 @@ class AxiPlan(Plan):
 
     @point
     def full(self) -> Bins:
-        """The interconnect holds back each request channel of each manager; and the responses of each
-        subordinate with no adapter, if more can be owed than it can queue."""
+        """The interconnect holds back each request channel of each manager for eight cycles; and the
+        responses of each subordinate that can owe more of them than the way back can hold."""
         found = [
             (each.near.prefix, name) for each in self.routes for name in _requests(each.near, each.write)
         ]
-        for route in (route for route in self.piped_routes if route.far.protocol != "wishbone"):
-            if 0 < self.inside.queued_responses < self.inside.max_open * (1 if route.write else 256):
-                found.append((route.far.name, "B" if route.write else "R"))
+        found += [(route.far.name, "B" if route.write else "R") for route in self.backing_routes]
         return dict.fromkeys(found)
 
     @point

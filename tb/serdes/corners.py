@@ -4,6 +4,7 @@ import random
 from typing import Any
 
 import cocotb
+from cocotb.triggers import RisingEdge
 
 from .. import job
 from .loop import Loop
@@ -80,6 +81,22 @@ async def data_follows_the_test_pattern(dut: Any) -> None:
     dut.prbs_enable.value = 0
     await loop.bring_up()
     await loop.send(_BEATS)
+
+
+@cocotb.skipif(not DESIGN.elastic_buffer, reason="there is one clock")
+@cocotb.test
+async def a_far_faster_partner_overflows_the_elastic_buffer(dut: Any) -> None:
+    """The line is recorded, and played back on a receive clock that brings beats faster than they leave."""
+    loop = await _loop(dut)
+    await loop.bring_up()
+    await loop.send(3 * _BEATS)
+    assert not loop.count("elastic_overflows"), "the buffer overflowed between equal clocks"
+    await job.start(dut, {"rx_clk": job.PERIOD_NS * _WORD / 64})
+    for words in zip(*loop.line, strict=True):
+        for lane, word in zip(PLAN.lanes, words, strict=True):
+            dut[f"{lane}_rx"].value = word
+        await RisingEdge(dut.rx_clk)
+    assert loop.count("elastic_overflows"), "beats were lost, and that was not counted"
 
 
 @cocotb.test

@@ -1,0 +1,46 @@
+"""Our way of starting cocotb, against what cocotb does by itself."""
+
+import pytest
+from busloom.base.errors import ToolError
+from busloom.rtl.kinds import load_design
+from busloom.tb.harness import harness_of
+from busloom.tb.regression import run_bench
+from support import planted
+
+
+def run(name, folder, simulator="icarus", **options):
+    design = load_design(name)
+    return run_bench(design, harness_of(design).benches(design)[0], folder, simulator=simulator, **options)
+
+
+def test_a_filter_does_not_run_a_test_that_the_design_skips(tmp_path):
+    assert run("bus_4x4", tmp_path, only="hung_subordinate") == []
+
+
+def test_settings_for_other_cocotb_projects_hide_no_x_and_drop_no_test(tmp_path, monkeypatch):
+    settings = {"COCOTB_RESOLVE_X": "zeros", "COCOTB_TESTCASE": "other", "COCOTB_LIST_TESTS": "1"}
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    unknown = planted(tmp_path, r"assign s00_wb_err = [^;]*;", "assign s00_wb_err = 1'bx;")
+    (outcome,) = run("bus_soc", tmp_path / "run", only="locked_cycles", alter=unknown)
+    assert "s00_wb_err is X" in outcome.failure
+
+
+def test_tests_that_never_ran_are_not_reported_as_failures(tmp_path):
+    mute = planted(tmp_path, r"assign s00_wb_ack = [^;]*;", "assign s00_wb_ack = 1'b0;")
+    assert [
+        bool(each.failure) for each in run("bus_soc", tmp_path / "run", alter=mute, first_failure=True)
+    ] == [True]
+
+
+@pytest.mark.parametrize("simulator", ["icarus", pytest.param("verilator", marks=pytest.mark.soak)])
+def test_an_error_that_the_verilog_raises_is_not_a_pass(simulator, tmp_path):
+    raises = planted(
+        tmp_path, r"endmodule", 'always @(posedge clk) if (m00_wb_lock) $error("locked"); endmodule'
+    )
+    try:
+        outcomes = run("bus_soc", tmp_path / "run", simulator, only="locked_cycles", alter=raises)
+    except ToolError as error:
+        assert "locked" in str(error)
+    else:
+        assert outcomes[0].failure
