@@ -1,0 +1,190 @@
+"""Lab 5: write a routing, make it deadlock in the RTL, and mend it."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ....base.errors import CheckError
+from ....eda import tools
+from ....models.schedules import Schedule, read_trace
+from ....models.traffic import Packet, Traffic
+from ....rtl.noc import MeshDesign
+from ....rtl.noc.routing import TableRouting
+from ....rtl.noc.topology import DIRECTIONS, Side
+from ....tb.native.recording import Recording
+from ....tb.saturation import find_saturation
+from .. import answers
+from ..networks import CYCLES_SHOWN, mesh, require_latency, watch
+from ..tasks import Lab, Number, Partial, Task, Text, Work
+
+BROKEN_LINKS = ({5, 6}, {6, 10})
+MOST_PACKETS, LEAST_LINKS = 4, 8
+"""Of the student's deadlock."""
+
+_LAST_CYCLE, _MOST_FLITS = 200, 64
+
+
+class _Hop(NamedTuple):
+    """A state that some packet can reach, and the ways on that the routing allows."""
+
+    node: int
+    arrival: Side
+    dest: int
+    ways: list[Side]
+
+    def __str__(self) -> str:
+        came = "starts there" if self.arrival is Side.LOCAL else f"came in from the {self.arrival}"
+        return f"at node {self.node}, a packet for node {self.dest} that {came}"
+
+
+def _hops(design: MeshDesign) -> Iterator[_Hop]:
+    routing, nodes = design.relation, design.grid.nodes
+    assert isinstance(routing, TableRouting)
+    entries = np.frombuffer(routing.entries, np.uint8).reshape(-1, nodes, nodes)
+    states = [(node, Side.LOCAL, dest) for node in range(nodes) for dest in range(nodes) if node != dest]
+    seen = set(states)
+    for node, arrival, dest in states:
+        ways = [side for side in DIRECTIONS if entries[arrival % len(entries), node, dest] >> side & 1]
+        yield _Hop(node, arrival, dest, ways)
+        for side in ways:
+            ahead = design.grid.neighbour(node, side)
+            if ahead is not None and ahead != dest and (state := (ahead, side.opposite, dest)) not in seen:
+                seen.add(state)
+                states.append(state)
+
+
+def _require_shortest(design: MeshDesign) -> None:
+    for hop in _hops(design):
+        here, dest = design.grid.place(hop.node), design.grid.place(hop.dest)
+        for side in hop.ways:
+            if side.step[0] * (dest.x - here.x) + side.step[1] * (dest.y - here.y) <= 0:
+                raise CheckError(f"{hop} may go {side}, which leads no nearer")
+
+
+def _routed(work: Work, routing: object, **overrides: bool) -> MeshDesign:
+    return mesh(work.given("mesh.toml"), routing=str(routing), **overrides)
+
+
+@cache
+def _left(work: Work) -> MeshDesign:
+    return _routed(work, work.file("left.py"), allow_deadlock=True)
+
+
+def _replay(work: Work, schedule: Schedule) -> Recording:
+    traffic = Traffic(load=1, packet_flits=_MOST_FLITS, warmup=0, cycles=CYCLES_SHOWN)
+    return watch(work, _left(work), traffic, schedule)
+
+
+def _turns_left(work: Work) -> None:
+    _require_shortest(design := _left(work))
+    for hop in _hops(design):
+        x, y = hop.arrival.opposite.step
+        for side in hop.ways:
+            if side.step == (y, -x):
+                raise CheckError(f"{hop} may go {side}, which is a right turn")
+    pairs = [work.rng.sample(range(design.grid.nodes), 2) for _ in range(10)]
+    _replay(work, Schedule("lone packets", [Packet(*pair, 4, 25 * n) for n, pair in enumerate(pairs)]))
+
+
+def _is_the_jam(work: Work, text: str) -> bool:
+    grid = _left(work).grid
+    recording = _replay(work, read_trace(work.given("rush.csv"), grid.shape, grid.nodes))
+    return set(answers.numbers(text)) == {recording.places[index].node for index in recording.knot}
+
+
+def _deadlocks(work: Work) -> None:
+    grid = _left(work).grid
+    schedule = read_trace(work.file("deadlock.csv"), grid.shape, grid.nodes)
+    if len(schedule.packets) > MOST_PACKETS:
+        raise CheckError(f"deadlock.csv has {len(schedule.packets)} packets; use at most {MOST_PACKETS}")
+    if any(packet.created > _LAST_CYCLE or packet.flits > _MOST_FLITS for packet in schedule.packets):
+        raise CheckError(f"deadlock.csv: send by cycle {_LAST_CYCLE}, and up to {_MOST_FLITS} flits a packet")
+    recording = _replay(work, schedule)
+    if not recording.deadlock:
+        raise CheckError("no deadlock: every packet arrived. The waveform shows where each one waited")
+    if len(recording.knot) < LEAST_LINKS:
+        found = f"it deadlocks, but round {len(recording.knot)} links, and the task is {LEAST_LINKS} or more"
+        raise Partial(0.5, f"{found}.\n{recording.deadlock}")
+
+
+@cache
+def _mended(work: Work) -> MeshDesign:
+    return _routed(work, work.plugin("turns"))
+
+
+def _is_safe_and_adaptive(work: Work) -> None:
+    design = _mended(work)
+    if not getattr(design.relation, "block", ""):
+        raise CheckError("turns.py is to be hardware: an Amaranth component, not a function")
+    _require_shortest(design)
+    if not any(len(hop.ways) > 1 for hop in _hops(design)):
+        raise Partial(0.3, "it cannot deadlock, but no packet ever has a choice; allow more turns")
+
+
+@cache
+def _detour(work: Work) -> MeshDesign:
+    return _routed(work, work.file("detour.py"))
+
+
+def _avoids_broken_links(work: Work) -> None:
+    for hop in _hops(design := _detour(work)):
+        for side in hop.ways:
+            if {hop.node, design.grid.neighbour(hop.node, side)} in BROKEN_LINKS:
+                raise CheckError(f"{hop} may go {side}, over a broken link")
+
+
+def _detour_carries(work: Work) -> None:
+    try:
+        require_latency(work, _detour(work), "uniform", 0.3, 24)
+    except CheckError as error:
+        require_latency(work, _detour(work), "uniform", 0.2, 24)
+        raise Partial(0.5, f"it carries 0.2; but {error}") from None
+
+
+LAB = Lab(
+    tools=[tools.VERILATOR, tools.YOSYS],
+    tasks=[
+        Task("left", 10, "Step 1: shortest paths that turn only left", _turns_left),
+        Text(
+            "jam",
+            10,
+            "Step 2: the nodes round which rush.csv deadlocks, as a list",
+            _is_the_jam,
+            needs=["left"],
+        ),
+        Task(
+            "deadlock", 15, "Step 2: four packets deadlock the RTL round 8 links", _deadlocks, needs=["left"]
+        ),
+        Task(
+            "turns", 15, "Step 3: an adaptive routing in hardware that cannot deadlock", _is_safe_and_adaptive
+        ),
+        Task(
+            "transpose",
+            15,
+            "Step 3: it carries transpose traffic at 0.5 in 20 cycles",
+            lambda work: require_latency(work, _mended(work), "transpose", 0.5, 20),
+            needs=["turns"],
+        ),
+        Number(
+            "saturation",
+            5,
+            "Step 3: its saturation under uniform traffic",
+            lambda work: find_saturation(_mended(work), Traffic(load=1, seed=work.seed)).load,
+            within=0.02,
+            unit="flits/cycle",
+            needs=["turns"],
+        ),
+        Task(
+            "detour", 15, "Step 4: all nodes are reached round two broken links, safely", _avoids_broken_links
+        ),
+        Task(
+            "detour_load",
+            15,
+            "Step 4: at a uniform load of 0.3, in 24 cycles",
+            _detour_carries,
+            needs=["detour"],
+        ),
+    ],
+)

@@ -1,0 +1,83 @@
+"""Lab 6: a scrambler and a PAM4 mapper in the real SerDes, and an equaliser that opens a closed eye."""
+
+import shutil
+from functools import cache
+from typing import Any
+
+from ....base.errors import CheckError
+from ....base.files import read_toml
+from ....eda import tools
+from ....models.channel import Channel
+from ...eyes.run import EyeResult, eye
+from ..submitted import file_of_choices
+from ..tasks import Lab, Number, Partial, Task, Work
+from . import benches
+
+MOST_FFE_TAPS, MOST_DFE_TAPS = 6, 1
+LEAST_HEIGHT = 0.04
+
+
+@cache
+def _through(work: Work, **channel: Any) -> EyeResult:
+    return eye(work.given("serdes.toml"), work.given("channel.toml"), seed=work.seed, **channel)
+
+
+def _opens_the_eye(work: Work) -> None:
+    path = file_of_choices(work, "channel.toml", ["ffe", "dfe_taps"])
+    channel = Channel.parse(read_toml(path), file=path)
+    if not channel.ffe or len(channel.ffe) > MOST_FFE_TAPS or channel.dfe_taps > MOST_DFE_TAPS:
+        raise CheckError(
+            f"channel.toml: give 1 to {MOST_FFE_TAPS} ffe taps, and dfe_taps = 0 or {MOST_DFE_TAPS}"
+        )
+    found = eye(work.given("serdes.toml"), channel, seed=work.seed, output=work.scratch)
+    picture = shutil.copy(str(found.picture), work.waves.with_suffix(".png"))
+    if found.eye_height == 0:
+        raise CheckError(f"the eye is closed, with a bit error rate of {found.ber:.2g}; see {picture}")
+    if found.eye_height < LEAST_HEIGHT:
+        raise Partial(0.5, f"the eye is open by {found.eye_height:.4f}, not {LEAST_HEIGHT}; see {picture}")
+
+
+LAB = Lab(
+    tools=[tools.VERILATOR, tools.YOSYS],
+    tasks=[
+        Task("scrambler", 15, "Step 1: the scrambler, against its equation", benches.scrambles),
+        Task("descrambler", 15, "Step 1: the descrambler, from any state", benches.descrambles),
+        Task("mapper", 10, "Step 2: the Gray code of IEEE 802.3", benches.maps),
+        Task(
+            "lane",
+            10,
+            "Step 2: a SerDes with all three trains with busloom's own, and carries data both ways",
+            benches.interoperates,
+            needs=["scrambler", "descrambler", "mapper"],
+        ),
+        Number(
+            "ber",
+            5,
+            "Step 3: the bit error rate on the line, at 6 dB with no equaliser",
+            lambda work: _through(work, loss_db=6).ber,
+            relative=0.17,
+        ),
+        Number(
+            "wrong_bits",
+            5,
+            "Step 3: the wrong bits behind the RTL's descrambler, in the same run",
+            lambda work: _through(work, loss_db=6).rtl["wrong_bits"],
+            relative=0.17,
+        ),
+        Number(
+            "ctle",
+            5,
+            "Step 3: the eye's height at 10 dB, with 10 dB of CTLE",
+            lambda work: _through(work, loss_db=10, ctle_db=10).eye_height,
+            relative=0.05,
+        ),
+        Number(
+            "dfe",
+            5,
+            "Step 3: the first of 8 DFE taps at 12 dB",
+            lambda work: _through(work, loss_db=12, dfe_taps=8).dfe[0],
+            within=0.015,
+        ),
+        Task("eye", 30, f"Step 4: the eye is open by {LEAST_HEIGHT} at 16 dB", _opens_the_eye),
+    ],
+)

@@ -1,0 +1,148 @@
+"""The student's blocks in simulation: each alone, and then all in a SerDes."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable
+from itertools import pairwise
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from ....base.errors import CheckError
+from ....rtl import load_design
+from ....rtl.serdes.modulation import mapper_plug
+from ....rtl.serdes.phy import Phy
+from ....rtl.serdes.scrambler import scrambler_plug
+from ..tasks import Partial, Work
+
+_HISTORY, _TAP = 58, 39
+_CYCLES, _WITHOUT_PAUSES = 200, 50
+_GRAY = {0b00: 0, 0b10: 1, 0b11: 2, 0b01: 3}
+"""The level of each value of ``bits``, whose bit 0 is the earlier."""
+_TRAINING_CYCLES, _BEATS = 3000, 100
+
+
+def _after_reset(work: Work, block: Any, bench: Callable[[Any], Awaitable[None]]) -> None:
+    """Cycle 0 is a reset, from which Verilog takes its first state. ``bench`` starts in cycle 1."""
+    reset = Signal(init=1)
+
+    async def whole(ctx: Any) -> None:
+        await ctx.tick()
+        ctx.set(reset, 0)
+        await bench(ctx)
+
+    work.simulate(block, whole, reset=reset)
+
+
+def scrambles(work: Work) -> None:
+    _compare(work, "scrambler", [1] * _HISTORY, unchecked=0)
+
+
+def descrambles(work: Work) -> None:
+    """The far end has been sending for a while, so the first two words cannot be right."""
+    _compare(work, "descrambler", [work.rng.getrandbits(1) for _ in range(_HISTORY)], unchecked=2)
+
+
+def _compare(work: Work, role: str, line: list[int], *, unchecked: int) -> None:
+    """``line`` starts with the bits that came before, and grows by the equation, a bit at a time."""
+    block: Any = scrambler_plug(work.plugin(role))
+
+    async def bench(ctx: Any) -> None:
+        for cycle in range(1, _CYCLES):
+            advance = cycle < _WITHOUT_PAUSES or work.rng.random() < 0.7
+            plain, scrambled = work.rng.getrandbits(32) * (cycle % 8 > 1), 0
+            for bit in range(32):
+                line.append(plain >> bit & 1 ^ line[-_TAP] ^ line[-_HISTORY])
+                scrambled |= line[-1] << bit
+            given, expected = (plain, scrambled) if role == "scrambler" else (scrambled, plain)
+            ctx.set(block.i, given)
+            ctx.set(block.advance, advance)
+            if advance and cycle > unchecked and (got := ctx.get(block.o)) != expected:
+                found = (
+                    f"cycle {cycle}: with i = {given:#010x}, o is {got:#010x} and should be {expected:#010x}"
+                )
+                if cycle < _WITHOUT_PAUSES:
+                    raise CheckError(found)
+                raise Partial(0.5, f"{found}. It was right until advance fell: the state must then hold")
+            if not advance:
+                del line[-32:]
+            await ctx.tick()
+
+    _after_reset(work, block, bench)
+
+
+def maps(work: Work) -> None:
+    block: Any = mapper_plug(work.plugin("mapper"))
+
+    async def bench(ctx: Any) -> None:
+        levels = []
+        for bits in range(4):
+            ctx.set(block.bits, bits)
+            levels.append(ctx.get(block.level))
+            await ctx.tick()
+        by_level = sorted(range(4), key=levels.__getitem__)
+        is_gray = len(set(levels)) == 4 and all((a ^ b).bit_count() == 1 for a, b in pairwise(by_level))
+        for bits, level in enumerate(levels):
+            if level != _GRAY[bits]:
+                found = (
+                    f"cycle {bits}: a {bits & 1} and then a {bits >> 1} give level {level}, not {_GRAY[bits]}"
+                )
+                raise Partial(0.5 * is_gray, found + "; yours is a Gray code, but not that one" * is_gray)
+
+    work.simulate(block, bench)
+
+
+class _Lane(wiring.Component):
+    """The student's end and busloom's own, wired to each other."""
+
+    def __init__(self, yours: Any, ours: Any) -> None:
+        self.ends = {"your": Phy(yours), "far": Phy(ours)}
+        pins = {"tx_data": In(32), "tx_ready": Out(1), "tx_up": Out(1)}
+        self._pins = pins | {"rx_data": Out(32), "rx_valid": Out(1), "rx_up": Out(1)}
+        super().__init__({f"{end}_{pin}": member for end in self.ends for pin, member in self._pins.items()})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        for (name, end), other in zip(self.ends.items(), reversed(self.ends.values()), strict=True):
+            m.submodules[f"{name}_end"] = end
+            m.d.comb += end.rx_words.eq(other.tx_words)
+            for pin, member in self._pins.items():
+                inner, outer = getattr(end, pin), getattr(self, f"{name}_{pin}")
+                m.d.comb += outer.eq(inner) if member.flow == Out else inner.eq(outer)
+        return m
+
+
+def interoperates(work: Work) -> None:
+    plugins = {
+        key: work.plugin(key.removeprefix("pam4_")) for key in ("scrambler", "descrambler", "pam4_mapper")
+    }
+    lane = _Lane(load_design(work.given("serdes.toml"), plugins), load_design(work.given("serdes.toml")))
+
+    async def bench(ctx: Any) -> None:
+        def pin(end: str, name: str) -> int:
+            return ctx.get(getattr(lane, f"{end}_{name}"))
+
+        cycle = 1
+        while not all(pin(end, "rx_up") and pin(end, "tx_up") for end in lane.ends):
+            if (cycle := cycle + 1) == _TRAINING_CYCLES:
+                raise CheckError(f"cycle {cycle - 1}: the two ends have still not trained")
+            await ctx.tick()
+
+        sent: dict[str, deque[int]] = {end: deque() for end in lane.ends}
+        for beat in range(2 * _BEATS):
+            for sender, receiver in (("your", "far"), ("far", "your")):
+                # Idle beats are zero, so those that count are odd.
+                data = (work.rng.getrandbits(32) | 1) * (beat < _BEATS)
+                ctx.set(getattr(lane, f"{sender}_tx_data"), data)
+                sent[sender].extend([data] * bool(data and pin(sender, "tx_ready")))
+                if pin(receiver, "rx_valid") and (got := pin(receiver, "rx_data")):
+                    expected = sent[sender].popleft() if sent[sender] else 0
+                    if got != expected:
+                        found = f"{receiver}_rx_data is {got:#010x}, and should be {expected:#010x}"
+                        raise CheckError(f"cycle {cycle + beat}: {found}")
+            await ctx.tick()
+        if any(sent.values()):
+            raise CheckError(f"cycle {cycle + 2 * _BEATS}: beats that were sent have not arrived")
+
+    _after_reset(work, lane, bench)
