@@ -120,7 +120,7 @@ class Decoder128b130b(LaneDecoder):
         nonsense = valid & Mux(self.locked, block == Block.QUIET, (block != Block.SYNC) | ~is_eieos)
         m.d.sync += drop.eq(nonsense | self.lost)
         was_eieos = _delayed(m, is_eieos, 1)
-        with m.If(drop):
+        with m.If(drop | ~aligned):  # beats that were cut before a drop may still come, and look like a lock
             m.d.sync += self.locked.eq(0)
         with m.Elif(valid & last & is_eieos & was_eieos & (block == Block.SYNC)):
             m.d.sync += self.locked.eq(1)
