@@ -8,7 +8,7 @@ from typing import Any
 from amaranth import Cat, ClockSignal, Const, Instance, Module, ResetSignal, Signal, Value
 
 from ...eda.verilog import Export
-from ...rtl.common.select import named
+from ...rtl.common.select import any_of, named
 from ...rtl.top import Clock, Pin, Port, Top
 
 Rule = Callable[[str, Any], None]
@@ -21,15 +21,17 @@ class Monitor:
     """Holds a design whose inputs may do anything that the assumptions allow.
 
     The first cycle is in reset. It starts from any state, so it stands for every later reset as well.
-    Registers added to ``m`` are reset with the design. ``ports`` has each
-    port's pins by its prefix, and ``pins`` those with no prefix. Of a pin whose name is in ``live``, only
-    the bits of its mask are driven and seen.
+    Registers added to ``m`` are reset with the design. ``ports`` has each port's pins by its prefix, and
+    ``pins`` those with no prefix. Of a pin whose name is in ``live``, only the bits of its mask are driven
+    and seen.
     """
 
     def __init__(self, subject: Export, live: Mapping[str, int]) -> None:
         self.m = m = Module()
         self.ports: dict[str, Any] = {}
         self.rewired = {"reset": "starting"}
+        declarations = re.findall(r"\b(?:reg|wire) +(?:\[(\d+):0\] )?(\w+)", subject.path.read_text())
+        self._declared = {name: int(top or 0) + 1 for top, name in declarations}
         self._inside: dict[str, Signal] = {}
         self._io: list[Pin] = []
         self._assumptions: list[Value] = []
@@ -59,8 +61,21 @@ class Monitor:
         self._io += [Pin(name, signal, is_output=False)] if width else []
         return signal
 
-    def inside(self, register: str, width: int = 1) -> Signal:
-        """A register of the design, by its name in the Verilog. Checks of these shorten a proof."""
+    def inside(self, register: str, width: int = 1) -> Value:
+        """A register of the design, by its name in the Verilog. Checks of these make a proof inductive.
+
+        The writer drops the bits that nothing reads, and numbers the pieces that are left. Those bits are 0.
+        """
+        if register in self._declared or not register.isidentifier() or not width:
+            return self._probe(register, width)
+        pieces = {at: name for at in range(width) if (name := f"{register}_{at}") in self._declared}
+        if not pieces:
+            raise ValueError(f"the design has no register named {register}")
+        return any_of(
+            [Const(0, width), *(self._probe(name, self._declared[name]) << at for at, name in pieces.items())]
+        )[:width]
+
+    def _probe(self, register: str, width: int) -> Signal:
         pin = "inside_" + re.sub(r"\W+", "_", register).rstrip("_")
         if pin not in self._inside:
             self._inside[pin] = self.free(pin, width)

@@ -161,7 +161,7 @@ class _Switching:
         """Of a value for each queue, the watched one's."""
         return named(self._monitor.m, f"watched_{name}", select(self._watched, list(each)))
 
-    def _words(self, queue: _Queue, memory: str, width: int) -> list[Signal]:
+    def _words(self, queue: _Queue, memory: str, width: int) -> list[Value]:
         slots = 1 << len(queue.front)
         first = queue.place * slots
         return [

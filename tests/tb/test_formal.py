@@ -1,72 +1,150 @@
-"""The quick proofs, and that each fails on a planted bug. `make prove` has the rest."""
+"""The quick proofs, and that each kind of proof fails on a planted bug. `make prove` has the rest."""
 
 import re
 from dataclasses import replace
 
 import pytest
+from amaranth import Const
+from busloom.app import prove
+from busloom.base.errors import InputError
 from busloom.rtl import load_design
 from busloom.tb.formal.blocks import arbiter_proof, queue_proof
 from busloom.tb.formal.prover import run_proof
 from busloom.tb.harness import harness_of
 from support import planted
 
-BUS, FIFO, VOQ, AXI = map(load_design, ["bus_soc", "crossbar_8x8", "crossbar_8x8_voq", "axi_4x4"])
-
-
-def named(design, name):
-    return next(proof for proof in harness_of(design).proofs(design) if proof.name == name)
-
-
-PROOFS = {
+ANY = load_design("bus_soc")
+BLOCKS = {
     "round_robin": arbiter_proof("round_robin", 5),
     "fixed_priority": arbiter_proof("fixed_priority", 5),
     "weighted": arbiter_proof("weighted", 3, [1, 3, 2]),
     "qos": arbiter_proof("qos", 2),
     "queue": queue_proof(3),
-    "bus": named(BUS, "miniature_2x2"),
-    "fifo_switch": named(FIFO, "miniature_2x2"),
-    "voq_switch": named(VOQ, "miniature_2x2"),
-    "axi": named(AXI, "miniature_1x2_reads"),
-    "slice": named(AXI, "slice"),
+    "queue_of_one": queue_proof(1),
 }
+ROW = "mesh_4x4 rows=1 columns=3 virtual_channels=1 buffer_depth=2"
+LITE_MANAGER = 'axi_board managers=[{protocol="axi4-lite"}]'
 
 
-@pytest.mark.parametrize("name", ["round_robin", "fixed_priority", "weighted", "qos", "queue", "slice"])
-def test_proved_for_all_time(name, tmp_path):
-    finding = run_proof(BUS, PROOFS[name], tmp_path, seconds=600)
-    assert (finding.status, finding.failure) == ("proved", "")
+def proof_of(words):
+    """A block; or an example, any settings, and the name of one of its proofs."""
+    if words in BLOCKS:
+        return BLOCKS[words]
+    example, *settings, name = words.split()
+    design = load_design(example, settings)
+    return next(proof for proof in harness_of(design).proofs(design) if proof.name == name)
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.soak)
 
 
 @pytest.mark.parametrize(
-    ("name", "pattern", "replacement", "broken"),
+    "words",
     [
-        ("round_robin", r"above_last_served <= \{", "above_last_served <= 5'd0 & {", "turns_waited"),
-        ("fixed_priority", r"& ~", "& ", "grants_"),
-        ("weighted", r"turns_left1 != 2'd0", "1'b1", "turns_waited"),
-        ("qos", r"age0 \+ 4'd1", "age0", "turns_waited"),
-        ("queue", r"if \(~aresetn\) head", "if (1'b0) head", "item_intact|offers|takes"),
-        (
-            "bus",
-            r"(else manager1_walked_away <= )[^;]*",
-            r"\g<1>1'b0",
-            "replies_when_asked|right_reply|in_range",
-        ),
-        ("fifo_switch", r"mid_packet <= ~buffer_i_last", "mid_packet <= 1'b0", "never_mixes"),
-        ("voq_switch", r"free_slots <= 2'd3", "free_slots <= 2'd0", "silence"),
-        (
-            "axi",
-            r"assign order_clear = [^;]*",
-            "assign order_clear = 1'b1",
-            "is_the_right_response|has_the_right",
-        ),
-        ("slice", r"if \(spare_free\) spare <=", "spare <=", "item_intact"),
+        *BLOCKS,
+        "axi_4x4 slice",
+        "axi_4x4 miniature_1x2_reads",
+        "axi_soc to_lite_reads",
+        f"{LITE_MANAGER} from_lite_writes",
+        "crossbar_8x8 miniature_2x2",
+        "crossbar_8x8_voq miniature_2x2",
+        "torus_3x3 credits",
+        f"{ROW} router",
+        "link_x4 credits_granted",
+        "link_x4 credits_spent",
+        "serdes_64b66b code",
+        "serdes_8b10b sequencer",
+        "serdes_8b10b gearbox_out",
+        "serdes_8b10b serialiser",
+        "serdes_flit modulation",
+        "serdes_flit flit_packing",
+        # These proofs read registers by name, so they are tried where the registers differ most.
+        slow("mesh_4x4 columns=1 rows=1 credits"),
+        slow("mesh_4x4 columns=1 rows=1 router"),
+        slow("mesh_4x4 columns=1 buffer_depth=1 credits"),
+        slow("mesh_8x8 optimize=throughput virtual_channels=3 buffer_depth=200 credits"),
+        slow("mesh_8x8 optimize=throughput virtual_channels=3 buffer_depth=2 columns=1 router"),
+        slow("mesh_8x8 routing=odd-even virtual_channels=1 buffer_depth=3 router"),
+        slow("mesh_4x4 topology=ring rows=1 columns=5 router"),
+        slow("link_x1 credits=1 max_payload=4 credits_granted"),
+        slow("link_x1 credits=1 max_payload=4 credits_spent"),
+        slow("link_x4 credits=1000 lanes=16 credits_granted"),
+        slow("link_x4 credits=1000 lanes=16 credits_spent"),
+        slow("crossbar_8x8 inputs=3 outputs=3 keep=true user_width=4 arbiter=qos all_ports"),
+        slow("crossbar_8x8 inputs=1 outputs=1 all_ports"),
+        slow("crossbar_8x8 queue_depth=300 queue"),
+        slow("crossbar_8x8_voq inputs=3 outputs=3 keep=true user_width=4 all_ports"),
+        slow("crossbar_8x8_voq inputs=1 outputs=1 all_ports"),
+        slow("serdes_x4 modulation=nrz precoding=true code"),
+        slow("serdes_x4 modulation=nrz word_width=1 serialiser"),
+        slow("serdes_flit lanes=1 flit_packing"),
+        slow("serdes_flit lanes=16 flit_packing"),
+        slow("axi_4x4 optimize=throughput miniature_1x2_reads"),
     ],
-    ids=list(PROOFS),
 )
-def test_a_planted_bug_is_found_and_drawn(name, pattern, replacement, broken, tmp_path):
+def test_proved_for_all_time(words, tmp_path):
+    finding = run_proof(ANY, proof_of(words), tmp_path, seconds=900)
+    assert (finding.status, finding.failure) == ("proved", "")
+
+
+BUGS = [
+    ("round_robin", r"above_last_served <= \{", "above_last_served <= 5'd0 & {", "turns_waited"),
+    ("fixed_priority", r"& ~", "& ", "grants_"),
+    ("weighted", r"turns_left1 != 2'd0", "1'b1", "turns_waited"),
+    ("qos", r"age0 \+ 4'd1", "age0", "turns_waited"),
+    ("queue", r"if \(~aresetn\) head", "if (1'b0) head", "ring_|counts"),
+    ("queue", r"<= i_payload", "<= i_payload & ~o_ready", "item_"),
+    ("axi_4x4 slice", r"if \(spare_free\) spare <=", "spare <=", "item_intact"),
+    (
+        "bus_soc miniature_2x2",
+        r"(else manager1_walked_away <= )[^;]*",
+        r"\g<1>1'b0",
+        "replies_when_asked|right_reply|in_range",
+    ),
+    ("crossbar_8x8 miniature_2x2", r"mid_packet <= ~buffer_i_last", "mid_packet <= 1'b0", "whole_packets"),
+    ("crossbar_8x8_voq miniature_2x2", r"free_slots <= 2'd3", "free_slots <= 2'd0", "conserves_slots"),
+    (
+        "axi_4x4 miniature_1x2_reads",
+        r"assign order_clear = [^;]*",
+        "assign order_clear = 1'b1",
+        "is_the_right_response|has_the_right",
+    ),
+    (
+        "axi_4x4 miniature_2x1_writes",
+        r"(assign grant_release = [^;]*holder_owes[^;]*);",
+        r"\1 | down_address_ready;",
+        "m00_axi_a?w_",
+    ),
+    ("axi_soc to_lite_reads", r"s_axi_rlast = [^;]*", "s_axi_rlast = 1'b1", "right_length"),
+    ("axi_soc id_remapper_reads", r"assign s_axi_rid = ", "assign s_axi_rid = 2'd1 & ", "was_asked_for"),
+    (f"{LITE_MANAGER} from_lite_writes", r"m_axi_wlast = 1'b1", "m_axi_wlast = 1'b0", "m_axi_w_"),
+    (f"{ROW} credits", r"free_0 = ~held_0 & credit_0", "free_0 = ~held_0", "conserves|on_credit"),
+    (f"{ROW} router", r"free_4 = ~held_4 &", "free_4 =", "one_packet|cuts_in"),
+    (f"{ROW} router", r"(east_in_buffer_payload_slot <= )", r"\1~", "payload_is_intact"),
+    (f"{ROW} miniature_2x1", r"free_4 = ~held_4 &", "free_4 =", "never_mixes"),
+    ("link_x1 credits_granted", r" & \(\|free\)", "", "offers_the_free_slots"),
+    ("link_x1 credits_spent", r" & ~starved", "", "sends_only_on_credit"),
+    ("serdes_8b10b sequencer", r"if \(primed\) block <= 3'd1", "if (primed) block <= 3'd4", "in_order"),
+    ("serdes_8b10b code", r"decoder_lfsr <= 16'h284b", "decoder_lfsr <= 16'h284a", "lfsr_is_in_step"),
+    ("serdes_64b66b code", r"decoder_history\[50:19\]", "decoder_history[51:20]", "named|error|comes_back"),
+    ("serdes_x4 code", r"(encoder_parity <= encoder_parity) \^", r"\1 |", "parity_is_in_step"),
+    ("serdes_8b10b gearbox_out", r"placed\[31:0\] \| left_over", "placed[31:0]", "each_bit"),
+    ("serdes_64b66b gearbox_in", r"fine <= offset\[1:0\]", "fine <= {1'b0, offset[0]}", "each_bit"),
+    ("serdes_8b10b serialiser", r"t1 >= 4'd8", "t1 > 4'd8", "word_"),
+    ("serdes_flit modulation", r"modulator_o\[31:30\];", "modulator_o[29:28];", "comes_back"),
+]
+
+
+@pytest.mark.parametrize(
+    ("words", "pattern", "replacement", "broken"),
+    [slow(*bug) if bug[0] == "serdes_x4 code" else bug for bug in BUGS],
+    ids=[f"{bug[0].replace(ROW, 'mesh').replace(LITE_MANAGER, 'axi')} {bug[3]}" for bug in BUGS],
+)
+def test_a_planted_bug_is_found_and_drawn(words, pattern, replacement, broken, tmp_path):
     (tmp_path / "planted").mkdir()
     alter = planted(tmp_path / "planted", pattern, replacement)
-    finding = run_proof(BUS, PROOFS[name], tmp_path, seconds=600, alter=alter)
+    finding = run_proof(ANY, proof_of(words), tmp_path, seconds=900, alter=alter)
     assert finding.status == "failed"
     assert re.search(broken, finding.failure)
     vcd = finding.waves.read_text()
@@ -76,14 +154,41 @@ def test_a_planted_bug_is_found_and_drawn(name, pattern, replacement, broken, tm
 
 def test_assumptions_that_leave_nothing_to_prove_are_a_failure(tmp_path):
     def nobody_asks(monitor):
-        PROOFS["round_robin"].properties(monitor)
+        BLOCKS["round_robin"].properties(monitor)
         monitor.assume("silence", monitor.pins.request == 0)
 
-    finding = run_proof(BUS, replace(PROOFS["round_robin"], properties=nobody_asks), tmp_path, seconds=60)
+    finding = run_proof(ANY, replace(BLOCKS["round_robin"], properties=nobody_asks), tmp_path, seconds=60)
     assert finding.failure == "it may be vacuous: no run was found in which the_last_one_is_served"
 
 
-def test_a_search_that_is_only_bounded_says_how_deep_it_went(tmp_path):
-    finding = run_proof(BUS, replace(PROOFS["bus"], depth=4), tmp_path, seconds=600)
-    assert finding.status == "bounded"
-    assert finding.depth == 4
+@pytest.mark.parametrize("cycle", [1, 2, 3, 4, 30])
+def test_induction_misses_no_cycle(cycle, tmp_path):
+    """A check that is broken in just one cycle, early or late, is not taken as proved."""
+
+    def breaks_once(monitor):
+        BLOCKS["fixed_priority"].properties(monitor)
+        began = monitor.past("began", Const(1), cycle - 1)
+        monitor.check("never", ~began | monitor.past("over", began))
+
+    proof = replace(BLOCKS["fixed_priority"], properties=breaks_once, induction=3)
+    assert run_proof(ANY, proof, tmp_path, seconds=60).failure == f"never is broken in cycle {cycle}"
+
+
+def test_a_bounded_proof_goes_to_the_depth_that_is_asked(tmp_path):
+    (whole,) = prove("bus_soc", only="whole", depth=4, output=tmp_path)["proofs"]
+    assert (whole["status"], whole["depth"], whole["out_of_time"]) == ("bounded", 4, False)
+    with pytest.raises(InputError, match="use 2 to 200"):
+        prove("bus_soc", depth=201)
+
+
+def test_a_search_that_runs_out_of_time_says_so(tmp_path):
+    finding = run_proof(ANY, replace(proof_of("bus_soc miniature_2x2"), depth=200), tmp_path, seconds=1)
+    assert (finding.status, finding.out_of_time) == ("bounded", True)
+    assert finding.depth < 200
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("example", ["bus_soc", "crossbar_80x10", "mesh_axi", "serdes_8b10b", "serdes_flit"])
+def test_every_proof_of_an_example_reaches_its_aim(example, tmp_path):
+    findings = prove(example, seconds=900, output=tmp_path)["proofs"]
+    assert [each["proof"] for each in findings if each["failure"] or each["out_of_time"]] == []
