@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import secrets
 from collections import Counter
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ from .marks import (
 )
 from .supervisor import verdicts
 
+_ARCHIVE = re.compile(r"\.(zip|7z|rar|tgz|tar(\.\w+)?)$", re.IGNORECASE)
 _DEEPEST = 3
 """Folders between a submission and its lab, as unpacking an archive leaves them."""
 
@@ -66,7 +68,7 @@ def grade_labs(
     path, results, seed = user_path(folder).resolve(), user_path(output).resolve(), _seed(seed)
     students = [each for each in _folders_in(path) if not results.is_relative_to(each)]
     if not students or (path / MARKER).exists():
-        mend = "give a folder with one folder for each student, or mark one with `busloom lab check`"
+        mend = "give a folder with one unpacked folder for each student, or mark one with `busloom lab check`"
         raise InputError(f"it holds no submissions; {mend}", file=path)
     entry = _commonest_lab(students, path) if lab is None else find(lab)
     names = [task.name for task in entry.lab().tasks]
@@ -88,6 +90,10 @@ def grade_labs(
                 advance(len(finished))
 
         submissions = map_on_cores(grade, students)
+    for archive in sorted(path.iterdir()):
+        student = _ARCHIVE.sub("", archive.name)
+        if student != archive.name and archive.is_file() and path / student not in students:
+            submissions.append(Submission(student, None, InputError("unpack it first", file=archive)))
     most = sum(task.marks for task in entry.lab().tasks)
     marks = ClassMarks(entry.name, seed, most, submissions, results)
     write_set(results, "busloom-lab", {CSV_FILE: table(marks, names), JUNIT_FILE: junit(submissions)})

@@ -149,6 +149,7 @@ def test_a_class(tmp_path):
     (handed_in / "crash" / "lab.toml").write_text("damaged")
     for copy in ("a", "b"):
         shutil.copytree(handed_in / "=Zoë, 1", handed_in / "twice" / copy)
+    (handed_in / "zipped.zip").touch()
     before = sorted(handed_in.rglob("*"))
 
     result = grade_labs(handed_in, seed=5, output=tmp_path / "out")
@@ -158,8 +159,14 @@ def test_a_class(tmp_path):
         ("'=Zoë, 1", "4"),
         ("crash", "0"),
         ("twice", ""),
+        ("zipped", ""),
     ]
     assert "grants: arbiter.py: line 1: ValueError" in rows[1]["notes"] and "keep one" in rows[2]["notes"]
     suites = ElementTree.parse(result["junit"]).getroot()
-    assert [(s.get("failures"), s.get("errors")) for s in suites] == [("12", "0"), ("13", "0"), ("0", "1")]
+    assert [(s.get("failures"), s.get("errors")) for s in suites] == [
+        ("12", "0"),
+        ("13", "0"),
+        ("0", "1"),
+        ("0", "1"),
+    ]
     assert result.exit_status == 1 and sorted(handed_in.rglob("*")) == before
