@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .noc import Bounds
 
 MAX_LOADS = 1000
+COLLECTIVE_FLITS = 1024
 
 _OWNER, _FILES = "busloom-measure", ("points.csv", "latency.png", "links.csv", "links.png")
 
@@ -64,7 +65,7 @@ def measure(
     latency_limit: float | None = None,
     trace: Source | None = None,
     collective: str | None = None,
-    collective_flits: int = 1024,
+    collective_flits: int = COLLECTIVE_FLITS,
     output: Source | None = None,
     **traffic: Any,
 ) -> Curve:
@@ -110,6 +111,8 @@ def schedule_of(
     design: Design, traffic: Traffic, trace: Source | None, collective: str | None, collective_flits: int
 ) -> schedules.Schedule | None:
     """The packets of the trace or of the collective, if one is given."""
+    if collective is None and collective_flits != COLLECTIVE_FLITS:
+        raise InputError("it sizes a collective; name one, or leave this out", key="collective_flits")
     if trace is None and collective is None:
         return None
     fabric = harness_of(design).fabric(design, traffic)

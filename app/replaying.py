@@ -11,7 +11,7 @@ from ..base.outputs import check_free, write_set
 from ..base.sources import Overrides, Source
 from ..models.traffic import Traffic
 from ..rtl import Design, load_design
-from .measuring import refuse_rival_traffic, schedule_of
+from .measuring import COLLECTIVE_FLITS, refuse_rival_traffic, schedule_of
 from .report.replay import player_of, ports_of, usual_cycles
 from .report.templates import fill
 from .result import Result
@@ -49,7 +49,7 @@ def replay(
     overrides: Overrides = (),
     trace: Source | None = None,
     collective: str | None = None,
-    collective_flits: int = 1024,
+    collective_flits: int = COLLECTIVE_FLITS,
     output: Source | None = None,
     **traffic: Any,
 ) -> Replay:

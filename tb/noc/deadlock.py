@@ -21,7 +21,9 @@ def explain_deadlock(design: MeshDesign, recording: Recording) -> Knot:
     fronts = {place: stay for place, stay in sorted(fronts.items()) if places[place].side != Side.LOCAL}
     heads = map(Stay._make, recording.stays[stays.flit == 0].tolist())
     after = {(stay.packet, stay.place): then.place for stay, then in pairwise(heads)}
-    numbers = {place[1:4]: number for number, place in enumerate(places) if place.role == "queue"}
+    numbers: dict[tuple[int | None, int, int], int] = {
+        place[1:4]: number for number, place in enumerate(places) if place.role == "queue"
+    }
 
     grid, routing, waits = design.grid, design.relation, nx.DiGraph()
     allowed = relation(routing)

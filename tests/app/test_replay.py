@@ -125,7 +125,6 @@ def test_each_control_leads_to_a_cycle_whose_every_flit_is_drawn(browser, tmp_pa
 
 def test_the_keys_step_and_play(browser, tmp_path):
     page, recording = shown(browser, tmp_path, "crossbar_8x8")
-    browser.wait_for("document.activeElement.dataset.part === 'view'")
     for key, shift, cycle in (("End", 0, 249), ("ArrowLeft", 1, 239), ("Home", 0, 50), ("ArrowRight", 0, 51)):
         page.press(key, bool(shift))
         assert page.cycle == cycle
@@ -154,10 +153,10 @@ def test_head_of_line_blocking_is_marked_at_outputs_that_the_pins_show_idle(brow
         page.click("forward")
         cycle, status = page.cycle, page.get("status")
         busy = sum(when == cycle + 1 for when, _ in out)  # an output's buffer takes one cycle
-        assert f"blocking idles {8 - busy} output" in status
+        assert f"get a flit: {busy} of 8. Head-of-line blocking idles {8 - busy}." in status
         assert len(page.drawn("fill", [ALARM])) >= len(page.drawn("fillText", [ALARM])) == 8 - busy
         share = sum(100 <= when <= cycle for when, _ in out) / 8 / (cycle - 99)
-        assert f"{sum(when == cycle for when, _ in out)} of 8, and {int(100 * share + 0.5)}%" in status
+        assert f"since cycle 100: {int(100 * share + 0.5)}%" in status
 
 
 def test_a_click_follows_a_packet_along_its_route_with_the_times_of_its_trip(browser, tmp_path):
@@ -260,6 +259,9 @@ def test_the_whole_report_keeps_the_users_text_as_text_and_replays_fabric_and_sw
     page.click("forward")
     traffic = Traffic.parse({**done.chain.fabric.uniform.traffic, "warmup": 0, "cycles": 400})
     assert_draws(page, record(done.chain.system.chip.fabric, traffic), 201)
+    browser.resize(500, 900)
+    browser.wait_for("innerWidth <= 500")
+    assert browser.run("return document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_a_trace_is_shown_until_it_ends_and_its_name_stays_text(browser, tmp_path):

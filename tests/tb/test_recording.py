@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from busloom.base.errors import CheckError
 from busloom.models.measurement import columns_of
-from busloom.models.traffic import Traffic
+from busloom.models.schedules import Schedule
+from busloom.models.traffic import Packet, Traffic
 from busloom.rtl import load_design
 from busloom.rtl.noc.topology import Side
 from busloom.tb.measure import Rig, measure_once, record, trips
@@ -146,3 +147,12 @@ def test_a_deadlock_is_recorded_up_to_its_freezing():
     with pytest.raises(CheckError) as error:
         trips(ring, Traffic(load=0.9, warmup=0, cycles=50_000))
     assert recording.deadlock == str(error.value)
+
+
+@pytest.mark.soak
+def test_a_deadlock_is_traced_through_the_flits_behind_a_head():
+    ring = load_design("mesh_4x4", RING | {"columns": 8})
+    schedule = Schedule("a knot", [Packet(node, (node + 3) % 8, 20, 0) for node in range(0, 8, 2)])
+    recording = record(ring, Traffic(load=1, warmup=0, cycles=100), schedule)
+    assert sorted(recording.places[place].node for place in recording.knot) == list(range(8))
+    assert recording.deadlock.count("the head of") == recording.deadlock.count("the body of") == 4

@@ -18,7 +18,6 @@ from ....tb.harness import harness_of
 from ....tb.measure import record
 from ....tb.native import driver
 from ....tb.native.recording import NEVER, Recording, Stay
-from ...noc import has_streams
 
 _USUAL_CYCLES, _FEWEST_CYCLES = 400, 100
 _USUAL_PORT_CYCLES = 100_000
@@ -41,6 +40,10 @@ def ports_of(design: Design) -> int:
     """On the side that has more; 0 for a design that cannot be replayed."""
     if isinstance(design, CrossbarDesign):
         return max(design.inputs, design.outputs)
+    if design.kind != "mesh":
+        return 0
+    from ...noc import has_streams  # slow to import, and most reports have no mesh
+
     return design.grid.nodes if has_streams(design) else 0
 
 
@@ -51,7 +54,7 @@ def usual_cycles(design: Design) -> int:
 def player_of(design: Design, traffic: Traffic, schedule: Schedule | None = None) -> Player:
     """A design that may deadlock runs for as long as ``measure`` would run it, whatever is shown."""
     usual = Traffic(load=1)
-    may_deadlock = has_streams(design) and design.allow_deadlock
+    may_deadlock = getattr(design, "allow_deadlock", False)
     recording = record(design, traffic, schedule, until=may_deadlock * (usual.warmup + usual.cycles))
     first, cycles = recording.cycles.start, len(recording.cycles)
     if schedule and not recording.deadlock:  # it may have ended sooner

@@ -6,6 +6,7 @@ const BY_WAIT = ["#b5de2b", "#35b779", "#26828e", "#3e4989", "#440154"];
 const WAITS = ["0", "1 to 3", "4 to 15", "16 to 63", "64 or more"];
 const INK = "#1c2530", WIRE = "#c3cad1", EMPTY = "#f1f3f5", BOX = "#e6eaee", ALARM = "#b00020";
 const FADED = 0.22; // the packets that are not followed
+const FINEST_LINES = 0.2; // below this scale, the line of each move would be a haze
 
 function inkOn(colour) {
   const [red, green, blue] = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
@@ -38,7 +39,7 @@ class Picture {
     if (followed !== null) this.drawWay();
     for (const move of frame.moves) this.drawMove(move);
     for (const place of places) this.drawHeld(strips[place], place);
-    for (const label of labels) this.drawLabel(label);
+    for (const label of labels) if (this.shows(label)) this.drawLabel(label);
     this.drawMarks();
   }
 
@@ -53,9 +54,9 @@ class Picture {
     return nearest;
   }
 
-  shows(strip) {
-    const { corner, scale, width, height } = this.view, [x, y] = plus(strip.at, corner, -1);
-    const reach = strip.slots * strip.length + 150;
+  shows({ at, slots = 0, length = 0 }) {
+    const { corner, scale, width, height } = this.view, [x, y] = plus(at, corner, -1);
+    const reach = slots * length + 150;
     return x > -reach && y > -reach && x < width / scale + reach && y < height / scale + reach;
   }
 
@@ -85,7 +86,7 @@ class Picture {
     if (strip.lead.length && !this.shows(last) && !this.shows(strip)) return;
     const lines = joined(last, strip);
     this.pen.globalAlpha = this.opacityOf(stay);
-    this.lines(lines, this.colourOf(stay, 0), 2.5);
+    if (this.view.scale > FINEST_LINES) this.lines(lines, this.colourOf(stay, 0), 2.5);
     this.pen.globalAlpha = 1;
     if (!onWire) return;
     const [from, to] = strip.lead[0] ?? lines[0], run = plus(to, from, -1);

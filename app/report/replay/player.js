@@ -26,6 +26,7 @@ class Player {
     if (this.layout.focus) this.centreOn(this.layout.focus);
     this.showLegend();
     this.show();
+    if ("focused" in root.dataset) this.parts.view.focus({ preventScroll: true });
     root.classList.add("ready");
   }
 
@@ -107,7 +108,7 @@ class Player {
     const { corner, scale, width, height } = this.view, middle = plus(corner, [width, height], 0.5 / scale);
     this.zoom = Math.max(1, this.zoom * Math.min(factor, Math.max(1, 6 / scale)));
     this.centreOn(middle);
-    this.draw();
+    this.show();
   }
 
   follow(packet) {
@@ -161,14 +162,15 @@ class Player {
       if (role !== PORT) inside += held[place].length;
       if (role === QUEUE && depth && held[place].length === depth) full++;
     });
-    const out = recording.delivered[cycle], busy = out - (recording.delivered[cycle - 1] ?? 0);
-    const share = Math.round((100 * out) / recording.outputs / (cycle + 1));
+    const busy = moves.filter(({ stay }) => recording.places[recording.place[stay]].role === OUTPUT).length;
+    const share = Math.round((100 * recording.delivered[cycle]) / recording.outputs / (cycle + 1));
     const idle = new Set(blocked.map((stay) => recording.destOf(stay))).size;
     return [
       `${counted(inside, "flit")} inside, ${counted(full, "queue")} full.`,
-      `Outputs passing a flit: ${busy} of ${figure(recording.outputs)}, and ${share}% since cycle ${this.clock(0)}.`,
-      idle ? `Head-of-line blocking idles ${counted(idle, "output")}.` : "",
-    ].join(" ").trim();
+      `Outputs that get a flit: ${figure(busy)} of ${figure(recording.outputs)}.`,
+      ...(idle ? [`Head-of-line blocking idles ${idle}.`] : []),
+      `Throughput since cycle ${this.clock(0)}: ${share}%.`,
+    ].join(" ");
   }
 
   showChoices() {
