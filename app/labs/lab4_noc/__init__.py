@@ -39,7 +39,8 @@ def _point(work: Work, router: Mapping[str, int] | None = None, **traffic: Any) 
 def _zero_load_latency(work: Work) -> None:
     predict, design = function_in(work, "bounds.py", "zero_load_latency"), _given(work)
     nodes, traffic = range(design.grid.nodes), Traffic(load=1, packet_flits=16, warmup=0)
-    packets = [Packet(*work.rng.sample(nodes, 2), work.rng.randint(1, 16), n * _APART) for n in range(20)]
+    pairs = [work.rng.sample(nodes, 2) for _ in range(20)]
+    packets = [Packet(a, b, work.rng.randint(1, 16), n * _APART) for n, (a, b) in enumerate(pairs)]
     watch(work, design, traffic.replace(cycles=len(packets) * _APART), Schedule("lone packets", packets))
     for trip in trips(design, traffic, packets):
         arguments = (design.columns, trip.source, trip.dest, trip.flits)

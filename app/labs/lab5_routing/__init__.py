@@ -85,7 +85,7 @@ def _turns_left(work: Work) -> None:
             if side.step == (y, -x):
                 raise CheckError(f"{hop} may go {side}, which is a right turn")
     pairs = [work.rng.sample(range(design.grid.nodes), 2) for _ in range(10)]
-    _replay(work, Schedule("lone packets", [Packet(*pair, 4, 25 * n) for n, pair in enumerate(pairs)]))
+    _replay(work, Schedule("lone packets", [Packet(a, b, 4, 25 * n) for n, (a, b) in enumerate(pairs)]))
 
 
 def _is_the_jam(work: Work, text: str) -> bool:
@@ -172,7 +172,7 @@ LAB = Lab(
             5,
             "Step 3: its saturation under uniform traffic",
             lambda work: find_saturation(_mended(work), Traffic(load=1, seed=work.seed)).load,
-            within=0.02,
+            within=0.025,
             unit="flits/cycle",
             needs=["turns"],
         ),

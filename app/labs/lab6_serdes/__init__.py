@@ -17,9 +17,19 @@ MOST_FFE_TAPS, MOST_DFE_TAPS = 6, 1
 LEAST_HEIGHT = 0.04
 
 
+def _through(work: Work, run: int = 0, **channel: Any) -> EyeResult:
+    return eye(work.given("serdes.toml"), work.given("channel.toml"), seed=work.seed + run, **channel)
+
+
 @cache
-def _through(work: Work, **channel: Any) -> EyeResult:
-    return eye(work.given("serdes.toml"), work.given("channel.toml"), seed=work.seed, **channel)
+def _unequalised(work: Work) -> EyeResult:
+    """The middle one of five runs: about one in ten has many more errors than the others."""
+    return sorted((_through(work, run, loss_db=6) for run in range(5)), key=lambda found: found.ber)[2]
+
+
+def _wrong_in_a_million(work: Work) -> float:
+    counts = _unequalised(work).rtl
+    return 1e6 * counts["wrong_bits"] / counts["bits_received"]
 
 
 def _opens_the_eye(work: Work) -> None:
@@ -54,14 +64,14 @@ LAB = Lab(
             "ber",
             5,
             "Step 3: the bit error rate on the line, at 6 dB with no equaliser",
-            lambda work: _through(work, loss_db=6).ber,
+            lambda work: _unequalised(work).ber,
             relative=0.17,
         ),
         Number(
             "wrong_bits",
             5,
-            "Step 3: the wrong bits behind the RTL's descrambler, in the same run",
-            lambda work: _through(work, loss_db=6).rtl["wrong_bits"],
+            "Step 3: the wrong bits in a million, behind the RTL's descrambler",
+            _wrong_in_a_million,
             relative=0.17,
         ),
         Number(

@@ -7,6 +7,7 @@ from ....base.errors import CheckError
 from ....eda import tools
 from ....rtl import load_design
 from ....rtl.link import LinkDesign
+from ...link import price_link
 from ..submitted import file_of_choices, function_in, number_from
 from ..tasks import Lab, Number, Partial, Task, Work
 from .cable import goodput_gbs, watch
@@ -28,6 +29,14 @@ def _link(source: Any, **overrides: int) -> LinkDesign:
 @cache
 def _given(work: Work, *, ample: bool = False) -> LinkDesign:
     return _link(work.given("link.toml"), **{"credits": AMPLE_CREDITS} if ample else {})
+
+
+def _priced(work: Work, payload: int = 256, *, ample: bool = False, ber: float = 0) -> float:
+    """The goodput that the handout's command gives."""
+    design, cable = _given(work, ample=ample), [work.given("cable.toml")]
+    return price_link(
+        "cable", payload, design=design, bit_error_rate=ber, catalogues=cable
+    ).budget.effective_gbs
 
 
 def _compare(work: Work, name: str, cases: list[dict[str, Any]], tolerance: float) -> None:
@@ -91,15 +100,15 @@ LAB = Lab(
             "starved",
             5,
             "Step 1: the goodput with 4 credits",
-            lambda work: goodput_gbs(_given(work), 256, work.seed),
-            relative=0.015,
+            _priced,
+            relative=0.01,
             unit="GB/s",
         ),
         Number(
             "ample",
             5,
             "Step 1: the goodput with 32 credits",
-            lambda work: goodput_gbs(_given(work, ample=True), 256, work.seed),
+            lambda work: _priced(work, ample=True),
             relative=0.005,
             unit="GB/s",
         ),
@@ -107,8 +116,8 @@ LAB = Lab(
             "loop",
             5,
             "Step 2: the credit loop of a 64-byte packet",
-            lambda work: _given(work).credits * 64 / goodput_gbs(_given(work), 64, work.seed),
-            relative=0.015,
+            lambda work: _given(work).credits * 64 / _priced(work, 64),
+            relative=0.003,
             unit="cycles",
         ),
         Task("goodput", 25, "Step 2: your model of credits, within 3% of the RTL", _predicts_credits),
@@ -116,8 +125,8 @@ LAB = Lab(
             "noisy",
             5,
             f"Step 3: the goodput with 32 credits, at a bit error rate of {_ERRORS:g}",
-            lambda work: goodput_gbs(_given(work, ample=True), 256, work.seed, ber=_ERRORS),
-            relative=0.07,
+            lambda work: _priced(work, ample=True, ber=_ERRORS),
+            relative=0.01,
             unit="GB/s",
         ),
         Task("noisy_goodput", 25, "Step 3: your model of replay, within 12% of the RTL", _predicts_replays),
