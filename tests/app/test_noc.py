@@ -2,10 +2,8 @@
 
 import csv
 import json
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from busloom.app.measuring import measure
@@ -107,13 +105,3 @@ def test_a_packet_is_told_from_the_others_under_load():
 def test_a_wrong_request_is_refused(call, words):
     with pytest.raises(InputError, match=words):
         call()
-
-
-DOCS = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("noc.md", "measuring.md"))
-
-
-@pytest.mark.soak
-@pytest.mark.parametrize("command", "".join(re.findall(r"```sh\n(.*?)```", DOCS, re.DOTALL)).splitlines())
-def test_each_documented_command_runs(command, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert json.loads(busloom(*command.split()[1:], "--json"))

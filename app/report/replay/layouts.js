@@ -49,7 +49,7 @@ function switchLayout({ places, outputs, shape }, slots) {
 function meshLayout({ places, shape: { columns, rows, wrapped } }, slots) {
   const channels = 1 + places.reduce((most, place) => Math.max(most, place.channel), 0);
   const thickness = Math.min(14, 28 / channels), bundle = channels * thickness;
-  const half = Math.max(20, bundle + 3), pitch = 2 * half + 106, margin = half + (wrapped ? 104 : 72);
+  const half = Math.max(29, bundle + 3), pitch = 2 * half + 106, margin = half + (wrapped ? 104 : 72);
   const isRing = wrapped && rows === 1 && columns > 2;
   const radius = Math.max(190, pitch / (2 * Math.sin(Math.PI / columns)));
 

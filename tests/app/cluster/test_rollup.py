@@ -47,9 +47,18 @@ def test_the_report_is_one_file_and_keeps_the_users_text_as_text(healthy):
 
 def test_a_file_of_the_users_is_not_overwritten(tmp_path):
     (tmp_path / "dgx-h100.html").write_text("mine")
-    with pytest.raises(InputError, match="busloom did not write this file"):
+    with pytest.raises(InputError, match="busloom did not write it"):
         run("dgx-h100", output=tmp_path)
     assert (tmp_path / "dgx-h100.html").read_text() == "mine"
+
+
+def test_a_folder_holds_many_reports_and_keeps_one_that_was_edited(tmp_path):
+    first, second = (run("dgx-h100", overrides={"name": name}, output=tmp_path).report for name in "ab")
+    assert first.exists() and run("dgx-h100", overrides={"name": "b"}, output=tmp_path).report == second
+    first.write_text(first.read_text() + "my notes")
+    with pytest.raises(InputError, match="has been changed since"):
+        run("dgx-h100", overrides={"name": "a"}, output=tmp_path)
+    assert first.read_text().endswith("my notes")
 
 
 def test_too_few_credits_slow_the_step_and_are_blamed(healthy):
