@@ -1,9 +1,11 @@
 """Seeing to it that no outside program outlives the run that started it, however that run ends."""
 
+import os
+import signal
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _lock = threading.Lock()
 _guard: subprocess.Popen[bytes] | None = None
@@ -38,9 +40,23 @@ def stopped() -> Iterator[None]:
     global _stopping
     with _lock:
         _stopping = True
-        if _guard is not None and _guard.poll() is None:
-            _guard.communicate(b"stop\n")
+        guard = _guard if _guard is not None and _guard.poll() is None else None
+    ended = threading.Event()
+
+    def keep_killing() -> None:
+        """Another thread may have asked for the group just before, and join it after the first kill."""
+        while guard is not None:
+            with suppress(OSError):
+                os.killpg(guard.pid, signal.SIGKILL)
+            if ended.wait(0.05):
+                guard.communicate()  # only now, so that no other process is given the group's number
+                return
+
+    killer = threading.Thread(target=keep_killing, daemon=True)
+    killer.start()
     try:
         yield
     finally:
+        ended.set()
+        killer.join()
         _stopping = False

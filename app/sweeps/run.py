@@ -118,7 +118,7 @@ def _maker(
         table, file = source.model_dump(mode="json", exclude_unset=True) | {"kind": source.kind}, ""
     else:
         table, file = read_table(source), source
-    if "kind" in map(normal_key, table):
+    if isinstance(source, Design) or "kind" in map(normal_key, table):
         override(table, overrides)
         return lambda values: design_point(
             table, values, traffic, file=file, latency_limit=limit, synth=synth

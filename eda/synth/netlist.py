@@ -40,7 +40,8 @@ def yosys(files: Sequence[Path], script: str, folder: Path) -> None:
     """Run ``script`` in ``folder``. The files go as arguments, so no path is ever read as a command."""
     frontend = "verilog -sv" if any(path.suffix == ".sv" for path in files) else "verilog"
     paths = [path.absolute() for path in files]
-    process.run([tools.require(tools.YOSYS).path, "-q", "-f", frontend, "-p", script, *paths], cwd=folder)
+    command = [tools.require(tools.YOSYS).path, "-q", "-f", frontend, "-p", script, *paths]
+    process.run(command, cwd=folder, env={"TMPDIR": "."})  # Yosys puts that path into ABC's commands unquoted
 
 
 def top_pins(rtl: Rtl) -> list[TopPin]:

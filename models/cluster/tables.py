@@ -15,7 +15,7 @@ from ...base.rows import Heading, cells_below, inert, possible_headings
 MAX_BYTES = 64 << 20
 MAX_ROWS = 200_000
 _EMPTY = {"", "-", "?", "n/a", "na", "nan", "null", "unknown", "#n/a"}
-_FLAGS = dict.fromkeys(("yes", "y", "true", "1", "on"), True)
+_FLAGS: dict[str, bool] = dict.fromkeys(("yes", "y", "true", "1", "on"), True)
 _FLAGS |= dict.fromkeys(("no", "n", "false", "0", "off"), False)
 _SUMMARY = re.compile(r"(?:(?:grand |sub)?totals?|sum|average):?", re.IGNORECASE)
 

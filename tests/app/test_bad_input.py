@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 import typer
+from busloom import app
 from busloom.app.cli import application
 from busloom.app.figures import write_csv
 from busloom.base import InputError
@@ -13,8 +14,6 @@ from busloom.base.files import user_path, write_whole
 from busloom.base.outputs import publish
 from busloom.rtl.kinds import load_design
 from pydantic import BaseModel
-
-from busloom import app
 
 NEVER_RIGHT = [-1, 16**5000, float("nan"), float("inf"), [[]], {"no_such_key": 1}]
 
@@ -48,6 +47,30 @@ def test_every_key_refuses_nonsense_by_name(example):
         for value in NEVER_RIGHT:
             with pytest.raises(InputError, match=key.rpartition(".")[2]):
                 load(example, {key: value})
+
+
+HOSTILE = [
+    "../up",
+    "a */ b",
+    "a\n`include",
+    "[exec a]",
+    "$(a)",
+    "<b>",
+    "=1+1",
+    'a"',
+    "a\n",
+    "\N{FULLWIDTH LATIN SMALL LETTER A}",
+]
+
+
+@pytest.mark.parametrize(
+    "example", ["bus_4x4", "crossbar_8x8", "mesh_axi", "axi_soc", "serdes_x4", "link_x1"]
+)
+def test_no_key_of_a_design_takes_text_that_could_leave_its_place(example):
+    """So the Verilog, Tcl, C, HTML and file names of ``gen`` hold only plain names."""
+    for key, text in product(keys_of(load_design(example)), HOSTILE):
+        with pytest.raises(InputError):
+            load_design(example, {key: text})
 
 
 @pytest.mark.parametrize(

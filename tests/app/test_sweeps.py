@@ -8,12 +8,14 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 
 import pytest
 from busloom.app.measuring import measure
 from busloom.app.sweeps import sweep
 from busloom.app.sweeps.axes import axes_of
-from busloom.base import InputError
+from busloom.app.sweeps.executors import executor_for
+from busloom.base import InputError, ToolError
 from busloom.eda import cache
 
 
@@ -159,3 +161,20 @@ def test_a_dask_cluster_finishes_the_sweep_when_a_worker_is_killed(tmp_path):
         result = json.loads(sweeping.communicate(timeout=600)[0])
         assert len(client.nthreads()) == 1
     assert [row["latency_mean"] for row in result["rows"]] == expected(seeds, 6000)
+
+
+def test_a_worker_without_this_busloom_is_named(monkeypatch):
+    from distributed import LocalCluster
+
+    class OfAMissingPackage:
+        def __reduce__(self):
+            return import_module, ("no_such_package",)
+
+    loopback = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", **loopback) as cluster:
+        address = cluster.scheduler_address
+        with pytest.raises(ToolError, match="lacks a package"), executor_for(address) as executor:
+            executor.submit(str, OfAMissingPackage()).result(timeout=100)
+        monkeypatch.setattr("busloom.app.sweeps.run.code_digest", lambda: "another release")
+        with pytest.raises(ToolError, match="has another busloom"):
+            sweep("pcie-only", "training.seq=2048", scheduler=address)

@@ -1,10 +1,13 @@
+import os
+
 import pytest
 from busloom.app.fpga_build import bitstream
 from busloom.app.scaling import area_against_ports
 from busloom.app.synthesis import synth
 from busloom.base import InputError
-from busloom.eda import process, tools
-from busloom.eda.synth import FAMILIES, Rtl, area, routed_clock
+from busloom.eda import cache, process, tools
+from busloom.eda.synth import FAMILIES, Rtl, area, nextpnr, routed_clock
+from busloom.eda.synth.netlist import yosys
 from busloom.eda.verilog import export
 from busloom.rtl import load_design
 from busloom.rtl.axi.self_test import self_test
@@ -31,6 +34,20 @@ def known(tmp_path):
 def test_cells_are_counted_inside_kept_modules(known, family):
     found = area(known, FAMILIES[family])
     assert (found.luts, found.ffs, found.block_rams) == (2, 2, 0)
+
+
+def test_a_temporary_folder_with_spaces_does_not_stop_yosys(known, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(known.files[0].parent))
+    yosys(known.files, "synth -top known -lut 4; write_json cells.json", tmp_path)
+    assert '"$lut"' in (tmp_path / "cells.json").read_text()
+
+
+def test_nextpnr_needs_no_home_and_names_a_wrong_package(tmp_path, monkeypatch):
+    monkeypatch.setenv("BUSLOOM_CACHE", str(cache.root()))
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, os.devnull)
+    with pytest.raises(InputError, match="--package: Unsupported package 'tq1'"):
+        nextpnr.run("ice40", "nextpnr_ice40", ["--hx8k", "--package", "tq1"], tmp_path)
 
 
 def test_one_lut_between_flip_flops_routes_fast(known):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from busloom.base import children
 
 RUN = """
 from busloom.base.parallel import map_on_cores
@@ -29,3 +30,16 @@ def test_no_program_outlives_the_run(ending, tmp_path):
                 if not alive.read(100):
                     return
     pytest.fail("a program was still running")
+
+
+def test_a_program_that_was_just_starting_is_stopped_too():
+    """Its thread had the group before the stop, and joins it afterwards, while a dead member keeps it."""
+    group = children.group()
+    with subprocess.Popen(["sleep", "600"], process_group=group) as first, children.stopped():
+        os.waitid(os.P_PID, first.pid, os.WEXITED | os.WNOWAIT)
+        late = subprocess.Popen(["sleep", "600"], process_group=group)
+        try:
+            assert late.wait(timeout=60) == -signal.SIGKILL
+        finally:
+            late.kill()
+    assert children.group() != group
