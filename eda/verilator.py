@@ -91,8 +91,11 @@ def verilate(
         for batch in _batches(group)
     ]
     runtime = [["", "_threads"], *[["_dpi", "_vpi"]] * vpi, *[["_vcd_c"]] * waves, *[["_cov"]] * coverage]
+    # A new release may change the runtime's headers, and leave one of its sources as it was.
+    release = [include / "verilated_config.h"]
     units += [
-        cxx.Unit([include / f"verilated{part}.cpp" for part in parts], [*common, "-O1"]) for parts in runtime
+        cxx.Unit([include / f"verilated{part}.cpp" for part in parts], [*common, "-O1"], release)
+        for parts in runtime
     ]
     return Model(units, flags, headers)
 

@@ -134,7 +134,9 @@ def _scopes(vcd: Path) -> list[dict[str, _Signal]]:
                 _, width, code, name, *bits = _until_end(words)
                 span = "".join(bits) or (f"[{int(width) - 1}:0]" if width != "1" and "[" not in name else "")
                 signal = _Signal(".".join([*path, name + span]), int(width), code)
-                scopes.setdefault(".".join(path), {})[name.removeprefix("\\").partition("[")[0]] = signal
+                # In a flattened design the instances are in the signal's name, as in `dut.clk`.
+                *inner, leaf = name.removeprefix("\\").partition("[")[0].split(".")
+                scopes.setdefault(".".join([*path, *inner]), {})[leaf] = signal
     # Verilator repeats the top's pins in a scope of its own, `$rootio`.
     ordered = sorted(scopes, key=lambda scope: (scope.startswith("$"), scope.count(".")))
     return [scopes[scope] for scope in ordered]

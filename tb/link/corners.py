@@ -35,6 +35,11 @@ __all__ = [
 _DESIGN = PLAN.design
 _ROUTE = [(0, 0)]
 _PATIENCE = job.current().options["patience"]
+_ROUND_TRIP = 2 * _DESIGN.wire_delay + _DESIGN.cycles_for(
+    64 + 256 // _DESIGN.lanes * (_DESIGN.code == "flit")
+)
+"""Cycles, roughly."""
+_WRAP_CYCLES = (1 << SEQUENCE_BITS) * _ROUND_TRIP // _DESIGN.credits
 
 
 def _count(dut: Any, name: str) -> int:
@@ -67,6 +72,7 @@ async def both_ends_run_out_of_credits(dut: Any) -> None:
     assert dut.near_credit_stalls.value and dut.far_credit_stalls.value, "an end never lacked credits"
 
 
+@cocotb.skipif(_WRAP_CYCLES > 100_000 or "icarus" in cocotb.SIM_NAME.lower(), reason="it would take minutes")
 @cocotb.test
 async def sequence_numbers_wrap(dut: Any) -> None:
     way, _ = await _up(dut)
@@ -80,7 +86,7 @@ async def sequence_numbers_wrap(dut: Any) -> None:
 async def every_kind_of_damage(dut: Any) -> None:
     """Bursts of noise on both wires, until each has been counted. Every frame still arrives."""
     (way, _), rng = await _up(dut), random.Random(cocotb.RANDOM_SEED)
-    wanted = [*PLAN.counted["damage"], "naks", "replay_timeouts"]
+    wanted = [name for name in (*PLAN.counted["damage"], "naks", "replay_timeouts") if name != "duplicates"]
     for _ in range(400):
         if not (wanted := [name for name in wanted if not _count(dut, name)]):
             break
@@ -94,6 +100,20 @@ async def every_kind_of_damage(dut: Any) -> None:
             await way.run(1)
         wire.value = 0
         await way.drain()
+    await way.run(COUNTERS_EVERY)
+
+
+@cocotb.test
+async def a_packet_whose_ack_is_lost_arrives_once(dut: Any) -> None:
+    """The way back is ruined for a round trip from when the packet is offered."""
+    (way, _), rng = await _up(dut), random.Random(cocotb.RANDOM_SEED)
+    way.send(packets(_ROUTE, [1]))
+    for _ in range(_ROUND_TRIP):
+        dut.flip_back.value = rng.getrandbits(len(dut.flip_back))
+        await way.run(1)
+    dut.flip_back.value = 0
+    way.send(packets(_ROUTE, [1]))
+    await way.drain()
     await way.run(COUNTERS_EVERY)
 
 

@@ -67,8 +67,6 @@ class LinkPlan(StreamPlan):
         return product(["up", "offered early", "both ways", "down under traffic", "up again", "numbers wrap"])
 
     def monitors(self, clock: str, read: Read) -> Iterable[Monitor]:
-        if clock != self.verilog.clocks[0].name:
-            return []
         ways = [StreamMonitor(self, each, read) for each in self.streams]
         return [*(way.run() for way in ways), self._watch_life(read, ways), self._watch_counters(read)]
 

@@ -1,5 +1,6 @@
 """The test plan of every design with AXI4-Stream ports."""
 
+from abc import abstractmethod
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -34,9 +35,9 @@ class StreamPlan(Plan):
     corners = f"{__package__}.corners"
 
     @property
+    @abstractmethod
     def depth(self) -> int:
         """Beats in the buffer that a packet meets first."""
-        raise NotImplementedError
 
     @cached_property
     def streams(self) -> list[Streams]:
@@ -99,8 +100,7 @@ class StreamPlan(Plan):
         return product(states)
 
     def monitors(self, clock: str, read: Read) -> Iterable[Monitor]:
-        is_theirs = clock == self.verilog.clocks[0].name
-        return [StreamMonitor(self, each, read).run() for each in self.streams if is_theirs]
+        return [StreamMonitor(self, each, read).run() for each in self.streams]
 
     def on_start(self, monitor: "StreamMonitor", source: int, packet: Inside) -> None:
         """The first beat of ``packet`` has gone in."""
@@ -205,7 +205,8 @@ class StreamMonitor:
         sent = [each for packets in self.inside[source : source + 1] for each in packets if each.dest == dest]
         if not sent:
             return None
-        same = (each for each in sent if each.first_data == data and not self.plan.options["ordered"])
+        is_ordered = self.plan.options.get("ordered", True)
+        same = (each for each in sent if each.first_data == data and not is_ordered)
         packet = self._leaving[source, dest] = next(same, sent[0])
         self.plan.on_arrival(self, source, packet)
         return packet

@@ -134,7 +134,7 @@ def test_the_default_regression_hits_every_bin(kind, tmp_path):
         ("crossbar_8x8_voq", ["inputs=5", "outputs=3", "queue_depth=3"]),
         ("mesh_4x4", ["columns=3", "rows=2", "virtual_channels=1", "buffer_depth=1"]),
         ("serdes_8b10b", ["elastic_buffer=true", "max_skew=1"]),
-        ("link_x1", ["code=flit", "lanes=2", "credits=2", "max_payload=16"]),
+        ("link_x1", ["code=flit", "lanes=2", "credits=16", "max_payload=16"]),
     ],
     ids=str,
 )

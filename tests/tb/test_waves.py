@@ -95,11 +95,11 @@ def test_the_view_opens_at_the_failure(tmp_path):
     assert start == marker - 24 * 10_000 > 0
 
 
-def test_a_waveform_with_other_scopes_and_fewer_pins(tmp_path):
+def test_a_flattened_waveform_with_fewer_pins_as_a_proof_leaves(tmp_path):
     (vcd := tmp_path / "trace.vcd").write_text(
         "$scope module monitor $end $var wire 1 a clk $end $var wire 1 b broken $end\n"
-        "$scope module dut $end $var wire 1 c clk $end $var wire 32 d s01_wb_adr $end\n"
-        "$upscope $end $upscope $end $enddefinitions $end\n#0\nb1 c\n"
+        "$var wire 1 c dut.clk $end $var wire 32 d dut.s01_wb_adr $end\n"
+        "$upscope $end $enddefinitions $end\n#0\nb1 c\n"
     )
     save_views(vcd, export(load_design("bus_soc")), first=["broken", "absent"])
     assert list(traces(vcd)) == ["monitor.dut.clk", "monitor.broken", "monitor.dut.s01_wb_adr[31:0]"]
