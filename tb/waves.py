@@ -133,9 +133,10 @@ def _scopes(vcd: Path) -> list[dict[str, _Signal]]:
             elif word == "$var":
                 _, width, code, name, *bits = _until_end(words)
                 span = "".join(bits) or (f"[{int(width) - 1}:0]" if width != "1" and "[" not in name else "")
-                signal = _Signal(".".join([*path, name + span]), int(width), code)
-                # In a flattened design the instances are in the signal's name, as in `dut.clk`.
+                # In a flattened design the instances are in the name, as in `dut.clk`, which GTKWave escapes.
                 *inner, leaf = name.removeprefix("\\").partition("[")[0].split(".")
+                escape = "\\" if inner and not name.startswith("\\") else ""
+                signal = _Signal(".".join([*path, escape + name + span]), int(width), code)
                 scopes.setdefault(".".join([*path, *inner]), {})[leaf] = signal
     # Verilator repeats the top's pins in a scope of its own, `$rootio`.
     ordered = sorted(scopes, key=lambda scope: (scope.startswith("$"), scope.count(".")))

@@ -11,6 +11,7 @@ from ...rtl.axi.design import AxiDesign
 from ...rtl.axi.ports import PortMap
 from ..harness import Bench, Fabric, Harness, View
 from .external import wrapped
+from .plan import AxiPlan
 from .proofs import proofs
 from .protocol import PAGE
 
@@ -110,4 +111,5 @@ HARNESS = Harness(
     fabric=axi_fabric,
     verilog=_verilog,
     proofs=proofs,
+    plan=lambda design: AxiPlan,
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 from ...models.traffic import Traffic
 from ...rtl.bus import BusDesign
 from ..harness import Bench, Fabric, Harness
+from .plan import BusPlan
 from .proofs import proofs
 
 
@@ -24,4 +25,10 @@ def _fabric(design: BusDesign, traffic: Traffic) -> Fabric:
     )
 
 
-HARNESS = Harness(["bus_4x4", "bus_soc"], lambda design: [Bench(f"{__name__}.bench")], _fabric, proofs=proofs)
+HARNESS = Harness(
+    ["bus_4x4", "bus_soc"],
+    lambda design: [Bench(f"{__name__}.bench")],
+    _fabric,
+    proofs=proofs,
+    plan=lambda design: BusPlan,
+)

@@ -85,7 +85,7 @@ def test_axi_ports_are_grouped_by_channel(tmp_path):
 
 
 def test_the_view_opens_at_the_failure(tmp_path):
-    unlocked = planted(tmp_path, r"assign m00_wb_lock = [^;]*;", "assign m00_wb_lock = 1'b0;")
+    unlocked = planted(tmp_path, r"(assign m00_wb_lock =) ([^;]*);", r"\1 $time < 1000 && (\2);")
     _, outcome = waves_of("bus_soc", tmp_path, "locked", simulator="icarus", alter=unlocked)
     assert outcome.failure
     view = outcome.waves.with_suffix(".gtkw").read_text()
@@ -102,4 +102,4 @@ def test_a_flattened_waveform_with_fewer_pins_as_a_proof_leaves(tmp_path):
         "$upscope $end $enddefinitions $end\n#0\nb1 c\n"
     )
     save_views(vcd, export(load_design("bus_soc")), first=["broken", "absent"])
-    assert list(traces(vcd)) == ["monitor.dut.clk", "monitor.broken", "monitor.dut.s01_wb_adr[31:0]"]
+    assert list(traces(vcd)) == [r"monitor.\dut.clk", "monitor.broken", r"monitor.\dut.s01_wb_adr[31:0]"]
