@@ -37,7 +37,7 @@ class Work:
     starter: Path
     task: str = field(compare=False)
     waves: Path = field(compare=False)
-    """Where this task's waveform goes."""
+    """Where this task's waveform goes. Its folder is locked: a command's ``output`` goes in ``scratch``."""
 
     @cached_property
     def rng(self) -> random.Random:

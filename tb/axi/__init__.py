@@ -89,7 +89,10 @@ def promises_of(design: AxiDesign) -> dict[str, Any]:
     overtakes = inside.id > 0 and min(tuning.max_open, tuning.max_targets, tuning.id_buckets) > 1
     return {
         "direct": direct,
-        "shares": design.arbiter != "fixed_priority" and tuning.max_open >= 4 * max(shares) and shares,
+        "shares": design.arbiter != "fixed_priority"
+        and not design.plugs()
+        and tuning.max_open >= 4 * max(shares)
+        and shares,
         "apart": [
             j for j, end in enumerate(ports.subordinates) if overtakes and end.name in own and not end.timeout
         ],

@@ -80,16 +80,6 @@ MISTAKES = {
         {"legal": 0},
         "is matched to several outputs",
     ),
-    "a VALID that is left open": (
-        (
-            "axi",
-            "bridge.v",
-            ".o_valid(m00_axi_wvalid), .o_ready(m00_axi_wready),",
-            ".o_ready(m00_axi_wready),",
-        ),
-        {"reads_hold": 0},
-        "m00_axi_wvalid is read, but nothing drives it",
-    ),
 }
 SLOW_MISTAKES = {
     "a register with no reset": (
@@ -157,6 +147,13 @@ def test_borrowing_busloom_s_arbiter_earns_nothing(tmp_path):
     assert (
         "write yours" in marks(solved("bus", tmp_path, files={"arbiter.py": text}), ["fair"])["fair"].message
     )
+
+
+def test_wires_are_no_mend_for_the_bridge(tmp_path):
+    text = changed("axi", "bridge.v", ".o_valid(m00_axi_wvalid),", ".o_valid(),")
+    text = text.replace("// Reads", "assign m00_axi_wvalid = s00_axi_wvalid;")
+    (mark,) = marks(solved("axi", tmp_path, files={"bridge.v": text}), ["writes_flow"]).values()
+    assert "WVALID passes straight through" in mark.message
 
 
 def test_each_planted_fault_fails_its_own_task(tmp_path):
