@@ -76,6 +76,9 @@ COMMANDS: dict[str, Callable[[int], str]] = {
     "Nodes under a routing table": lambda n: (
         f"{_mesh(32, n)} --set routing={_saved('routes.csv', ['node,dest,port'])}"
     ),
+    "Nodes under a routing in hardware": lambda n: (
+        f"{_mesh(16, n)} --set routing={_saved('route.v', ['module route; endmodule'])}"
+    ),
     "Virtual channels": _set("mesh_4x4", "virtual_channels"),
     "Flits in a router's buffer": _set("mesh_4x4", "buffer_depth"),
     "Credits of a link": _set("link_x1", "credits"),

@@ -132,6 +132,8 @@ def eye(
 
     counters = exchange(phy, [first_lane, *(lane.carry for lane in lanes[1:])], symbols)
     notes = list(path.notes)
+    if phy.signalling.mapper:
+        notes.append("The bit error rate assumes a Gray code; the RTL's wrong bits are those of your mapper.")
     if not counters.get("bits_received", counters.get("frames_received", [0]))[-1]:
         notes.append(
             "The RTL's receiver delivered nothing: it needs a better channel, or more symbols to train."

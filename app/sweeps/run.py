@@ -33,6 +33,8 @@ _OWNER, _TABLE, _PLOT, _RECORD = "busloom-sweep", "sweep.csv", "sweep.png", "swe
 
 @dataclass(frozen=True)
 class Sweep(Result):
+    """The rows of one sweep. ``Sweep.from_json`` opens a stored ``sweep.json``."""
+
     keys: list[str]
     """Those that were varied."""
     rows: list[Row]

@@ -69,14 +69,19 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
         if name and isinstance(name, str) and (dotted == "cluster.calibration" or is_path(name)):
             parent[key] = str(folder.absolute() / user_path(name))
         elif isinstance(name, dict) and dotted in _DESIGN_KEYS:
-            parent[key] = {each: _beside(folder, value) for each, value in name.items()}
+            parent[key] = _beside(folder, name)
 
 
-def _beside(folder: Path, value: Any) -> Any:
-    """The value of a design's key, which may name a plug-in or a routing table: ``rules.py:route``."""
-    if isinstance(value, str) and "." in value and os.path.isfile(folder / value.partition(":")[0]):  # noqa: PTH113 - never raises
-        return str(folder.absolute() / value)
-    return value
+def _beside(folder: Path, design: Mapping[str, Any]) -> dict[str, Any]:
+    """``design``, with a whole path for each plug-in or routing table in ``folder``: ``rules.py:route``."""
+
+    def is_there(value: Any) -> bool:
+        name = value.partition(":")[0] if isinstance(value, str) else ""
+        return "." in name and os.path.isfile(folder / name)  # noqa: PTH113 - this one never raises
+
+    return {
+        key: str(folder.absolute() / value) if is_there(value) else value for key, value in design.items()
+    }
 
 
 def _make_room(table: dict[str, Any], change: dict[str, Any]) -> None:
@@ -86,8 +91,9 @@ def _make_room(table: dict[str, Any], change: dict[str, Any]) -> None:
         if not held or not changed or not isinstance(changed[0][changed[1]], dict):
             continue
         parent, key = held
-        if isinstance(parent[key], str):
-            parent[key] = read_table(parent[key]) if dotted in _DESIGN_KEYS else {"preset": parent[key]}
+        if isinstance(name := parent[key], str):
+            is_design = dotted in _DESIGN_KEYS
+            parent[key] = _beside(locate(name).parent, read_table(name)) if is_design else {"preset": name}
         before, after = _slot(parent[key], "kind"), _slot(changed[0][changed[1]], "kind")
         if after and (not before or normal_key(before[0][before[1]]) != normal_key(after[0][after[1]])):
             parent[key] = {}

@@ -47,6 +47,10 @@ def test_a_design_inside_a_system_finds_its_own_files_beside_it(tmp_path):
     fabric = 'kind = "mesh"\ncolumns = 2\nrows = 1\nrouting = "routes.csv"'
     (tmp_path / "mine.toml").write_text(f"[chip.fabric]\n{fabric}")
     assert load_system(tmp_path / "mine.toml").chip.fabric.routing == str(tmp_path / "routes.csv")
+    (tmp_path / "fabric.toml").write_text(fabric)
+    for changes in ([], ["chip.fabric.buffer_depth=8"]):
+        named = load_system({"chip": {"fabric": str(tmp_path / "fabric.toml")}}, changes)
+        assert named.chip.fabric.routing == str(tmp_path / "routes.csv")
 
 
 def test_paths_start_from_the_system_file(tmp_path):
