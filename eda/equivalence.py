@@ -4,14 +4,14 @@ import re
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from math import ceil, inf
+from math import ceil
 from pathlib import Path
 from shutil import copyfile
 from typing import Literal, cast
 
 from ..base.files import write_whole
 from . import cache, process, tools
-from .miter import Miters
+from .miter import Miter, Miters
 from .mutants import SELECTOR, SELECTOR_BITS, Mutants
 from .synth.netlist import FLATTEN, yosys
 from .verilog import Export
@@ -24,10 +24,13 @@ module \$_DFF_P_ (input C, input D, output Q);
 endmodule
 """
 """A step of the proof is a moment at which any of the clocks may rise. A clock's pin says whether it does."""
-_GLANCE_S = 3
+_GLANCE_S, _GLANCE_ROUNDS, _MOST_ROUNDS = 1, 4, 24
+_RADII = (1, 3)
+"""Cycles behind the fault's effects that are modelled, before the whole design is."""
 _INDUCTION = "&get; &scl; &lcorr; &scorr; &put; comb; iprove"
-_SEARCH = "&get; &scl; &put; bmc3 -a -x -F 10 -C 2000"  # -a crashes without -x
+_SEARCH = "bmc3 -a -x -F 8 -C 2000"  # -a crashes without -x
 _PROOF = "&get; &scl; &scorr; &put; dc2; pdr"
+_RAISED = re.compile(r"Output +(\d+) .*was asserted")
 
 
 class Equivalence:
@@ -42,39 +45,42 @@ class Equivalence:
         self._identity = [mutants.folder.name, self._watcher, code]
 
     def at_a_glance(self, number: int) -> bool:
-        """Whether induction over pairs of equal signals is enough to prove it."""
-
-        def answer() -> Answer:
-            miter, _ = self._miters.write(number, range(self._miters.latches))
-            return "same" if _is_proved(_abc(miter, _INDUCTION, _GLANCE_S)) else "unknown"
-
-        return self._remembered([number], answer) == "same"
+        """Whether the logic close to the fault is enough to prove it."""
+        answer = self._remembered([number], lambda: self._refine(number, 1, _Abc(_GLANCE_S), _GLANCE_ROUNDS))
+        return answer == "same"
 
     def compare(self, number: int, cpu_s: int) -> Answer:
-        """Suppose that the fault changes no register, and give up only those for which that is refuted.
+        """Ever more of the design is modelled. Each attempt has a quarter of the time."""
+
+        def answer() -> Answer:
+            if any(self._refine(number, radius, _Abc(cpu_s / 4)) == "same" for radius in _RADII):
+                return "same"
+            whole = self._miters.write(number, range(self._miters.latches))
+            if _is_proved(_Abc(cpu_s / 4).run(whole, _INDUCTION)):
+                return "same"
+            return self._refine(number, None, _Abc(cpu_s / 4))
+
+        return self._remembered([number, cpu_s], answer)
+
+    def _refine(self, number: int, radius: int | None, abc: "_Abc", rounds: int = _MOST_ROUNDS) -> Answer:
+        """Suppose that the fault changes no register, and give that up only for those where it is refuted.
 
         What is left to prove is then mostly about one copy of the design, which is far easier than two.
         """
-
-        def answer() -> Answer:
-            apart: set[int] = set()
-            left: float = cpu_s
-            while left > 0:
-                miter, alarms = self._miters.write(number, apart)
-                for engine in (_SEARCH, _PROOF):
-                    said = _abc(miter, engine, ceil(left))
-                    left -= _cpu_s(said)
-                    raised = [alarms[int(at)] for at in re.findall(r"Output +(\d+) .*was asserted", said)]
-                    if raised or left <= 0:
-                        break
-                if not raised:
-                    return "same" if _is_proved(said) else "unknown"
-                if None in raised and len(raised) == 1:
-                    return "differs"
-                apart.update(at for at in raised if at is not None)
-            return "unknown"
-
-        return self._remembered([number, cpu_s], answer)
+        apart: set[int] = set()
+        for _ in range(rounds):
+            miter = self._miters.write(number, apart, radius)
+            for engine in (_SEARCH, _PROOF):
+                said = abc.run(miter, engine)
+                if raised := {miter.alarms[int(at)] for at in _RAISED.findall(said)}:
+                    break
+            else:  # pdr leaves it undecided if simplifying has left no latch
+                said = abc.run(miter, _INDUCTION) if "UNDECIDED" in said else said
+                return "same" if _is_proved(said) else "unknown"
+            if raised == {None} or (None in raised and radius is not None):
+                return "differs" if radius is None else "unknown"
+            apart.update(at for at in raised if at is not None)
+        return "unknown"
 
     def _remembered(self, question: list[int], answer: Callable[[], Answer]) -> Answer:
         folder = cache.entry(
@@ -106,20 +112,24 @@ class Equivalence:
         return Miters((folder / "model.aag").read_text(), selector)
 
 
-def _abc(miter: bytes, commands: str, cpu_s: int) -> str:
-    """ABC's own limits go by the wall's clock, with which a busy machine would prove less."""
-    abc = tools.require(tools.YOSYS).path.with_name("yosys-abc")
-    limited = ["/bin/sh", "-c", f'ulimit -c 0; ulimit -t {cpu_s}; exec "$@"', "sh"]
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "miter.aig").write_bytes(miter)
-        command = [*limited, abc, "-s", "-c", f"read_aiger miter.aig; strash; zero; {commands}; time"]
-        return process.run(command, cwd=Path(scratch), check=False).stdout
+class _Abc:
+    """Runs that share some CPU time. ABC's own limits go by the wall, so a busy machine would prove less."""
 
+    def __init__(self, cpu_s: float) -> None:
+        self._left_s = cpu_s
 
-def _cpu_s(said: str) -> float:
-    """A run that does not say has used all that it had."""
-    found = re.search(r"total: ([\d.]+) seconds", said)
-    return max(float(found[1]), 0.1) if found else inf
+    def run(self, miter: Miter, commands: str) -> str:
+        if self._left_s <= 0:
+            return ""
+        abc = tools.require(tools.YOSYS).path.with_name("yosys-abc")
+        limited = ["/bin/sh", "-c", f'ulimit -c 0; ulimit -t {ceil(self._left_s)}; "$@"; echo; times', "sh"]
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "miter.aig").write_bytes(miter.aiger)
+            command = [*limited, abc, "-s", "-c", f"read_aiger miter.aig; strash; zero; {commands}"]
+            said = process.run(command, cwd=Path(scratch)).stdout
+        spent = re.findall(r"(\d+)m([\d.]+)s", said.splitlines()[-1].replace(",", "."))
+        self._left_s -= sum(60 * int(minutes) + float(seconds) for minutes, seconds in spent)
+        return said
 
 
 def _is_proved(said: str) -> bool:

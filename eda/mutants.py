@@ -110,7 +110,7 @@ def _described(command: str, source: Sequence[str]) -> Fault:
     options = _options(command)
     lines = [int(number) for number in re.findall(r"design\.v:(\d+)", command)]
     line, signal = max(lines, default=None), options.get("wire", options["cell"])
-    if line and (target := _assigned_at(source, line)):
+    if line and options["cell"].startswith("$") and (target := _assigned_at(source, line)):
         signal = target
     kind = re.match(r"\$(?:proc)?([a-z_]+)", options["cell"])
     place = (

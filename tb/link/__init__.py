@@ -5,7 +5,7 @@ from pathlib import Path
 from ...models.traffic import Traffic
 from ...rtl.link import LinkDesign
 from ..harness import Bench, Fabric, Harness
-from ..serdes import ENDS_HEADERS, TRAINING_BEATS
+from ..serdes import ENDS_HEADERS, MOST_TRAINING_WORDS, TRAINING_BEATS
 from ..serdes.faults import Faults
 from ..stream import stream_bench
 from .pair import two_ends, verilog
@@ -22,7 +22,7 @@ def patience(design: LinkDesign) -> int:
 
 def clean_patience(design: LinkDesign) -> int:
     """The same, on a wire that has no fault."""
-    return design.cycles_for(4 * design.decoder(0).LOCK_WORDS) + 4 * design.timeout_cycles
+    return design.cycles_for(MOST_TRAINING_WORDS[design.code]) + 4 * design.timeout_cycles
 
 
 def link_fabric(

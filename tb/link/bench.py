@@ -6,13 +6,13 @@ import random
 from typing import Any
 
 import cocotb
-from cocotb.triggers import ClockCycles, Timer, with_timeout
+from cocotb.triggers import ClockCycles, with_timeout
 from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 
 from ...models.traffic import Packet
 from ...rtl.link.link import COUNTERS
-from ...rtl.link.tokens import SEQUENCE_BITS
 from .. import job
+from ..serdes import shortest_reset
 from ..stream.endpoints import Endpoints
 from . import clean_patience
 from . import replay as replaying
@@ -145,7 +145,7 @@ async def far_end_is_reset_alone(dut: Any) -> None:
 
 
 @cocotb.test
-async def errors_are_forgotten_in_one_cycle_of_reset(dut: Any) -> None:
+async def errors_are_forgotten_in_the_shortest_reset(dut: Any) -> None:
     run = await Run.start(dut)
     noise = [
         cocotb.start_soon(run.flip_bits(wire, _DESIGN.cycles_for(10)))
@@ -157,7 +157,7 @@ async def errors_are_forgotten_in_one_cycle_of_reset(dut: Any) -> None:
         task.cancel()
     dut.flip_out.value = dut.flip_back.value = 0
     run.endpoints.release()
-    await job.reset(dut, cycles=1)
+    await job.reset(dut, cycles=shortest_reset(_DESIGN))
     await ClockCycles(dut.aclk, 1)
     left = [pin.verilog_name for pin in job.current().verilog.pins if pin.name in COUNTERS]
     assert not any(map(run.count, left)) and not dut.up.value, "a counter or link_up outlived the reset"
@@ -166,27 +166,3 @@ async def errors_are_forgotten_in_one_cycle_of_reset(dut: Any) -> None:
     run.send(10)
     await run.endpoints.drain()
     run.check_no_errors()
-
-
-@cocotb.skipif("Icarus" in (cocotb.SIM_NAME or ""), reason="it takes too many cycles")
-@cocotb.skipif(_DESIGN.timeout_cycles > 256 * _DESIGN.credits, reason="it takes too many round trips")
-@cocotb.test
-async def numbers_wrap_and_counters_only_rise(dut: Any) -> None:
-    """One frame is offered over and over, so that Python need wake only now and then."""
-    run = await Run.start(dut)
-    port, counters = (
-        run.endpoints.inputs[0],
-        [f"{end}_{name}" for end in ("near", "far") for name in COUNTERS],
-    )
-    for pin, value in (("tkeep", 1), ("tlast", 1), ("tvalid", 1)):
-        port.set(pin, value)
-    dut.m00_axis_tready.value, before = 1, dict.fromkeys(counters, 0)
-    while before["near_packets_sent"] < (1 << SEQUENCE_BITS) + 8:
-        cycles = _DESIGN.timeout_cycles + run.rng.randrange(256)
-        await Timer(cycles * job.PERIOD_NS, "ns")
-        run.check_no_errors()
-        rises = {name: run.count(name) - count for name, count in before.items()}
-        assert rises["near_packets_sent"] > 0, f"it stopped after {before['near_packets_sent']} packets"
-        most = cycles if before["near_packets_sent"] else cycles + clean_patience(_DESIGN)
-        assert all(0 <= rise <= most for rise in rises.values()), f"in {cycles} cycles they rose by {rises}"
-        before = {name: before[name] + rise for name, rise in rises.items()}

@@ -2,7 +2,7 @@
 
 import random
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ class Peer(Talker):
         self.heard: list[Dllp | Tlp] = []
         self.heard_at: list[int] = []
         """The beat in which each began."""
-        self.cycle = self.beats_heard = self.trainings_heard = 0
+        self.cycle = self._blocks = self.beats_heard = self.trainings_heard = 0
 
         self._to_say = b""
         self._ears: list[Any] = list(map(copy, self.lanes))
@@ -99,12 +99,10 @@ class Peer(Talker):
             await self.run(1)
         await self.run(self.design.cycles_for(beats))
 
-    def take(self, kinds: Iterable[int] | None = None) -> list[Any]:
-        """The DLLPs of these kinds, or else the packets, that were heard since the last call."""
+    def take(self, kinds: Collection[int] | None = None) -> list[Any]:
+        """What was heard since the last call; with ``kinds``, only such DLLPs."""
         heard, self.heard, self.heard_at = self.heard, [], []
-        if kinds is None:
-            return [each for each in heard if isinstance(each, Tlp)]
-        return [each for each in heard if isinstance(each, Dllp) and each.kind in kinds]
+        return [each for each in heard if kinds is None or (isinstance(each, Dllp) and each.kind in kinds)]
 
     def _hear(self, words: int) -> None:
         width = self.design.word_width
@@ -127,15 +125,17 @@ class Peer(Talker):
                 f"cycle {self.cycle}: set {name:#x} is misspelt"
             )
         if name == 0xAA:
+            assert self._blocks == self.design.blocks_between_skips, f"a SKP came after {self._blocks} blocks"
             assert self._held_back == END_OF_DATA.rjust(self.design.beat_bytes, b"\0"), (
                 "no token came before a SKP"
             )
         else:
             self.trainings_heard, self._unread = self.trainings_heard + 1, b""
-        self._held_back = b""
+        self._held_back, self._blocks = b"", 0
 
     def _hear_data(self, blocks: list[str]) -> None:
-        lanes = []
+        lanes, self._blocks = [], self._blocks + 1
+        assert not 0 < self.design.blocks_between_skips < self._blocks, "a SKP is overdue"
         for ear, block in zip(self._ears, blocks, strict=True):
             key = copy(ear).data(bytes(16))
             lanes.append((int(block[:1:-1], 2) ^ int(key[:1:-1], 2)).to_bytes(16, "little"))

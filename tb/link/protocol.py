@@ -12,6 +12,7 @@ from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 from ...rtl.link.settings import IDLE_REFRESH_BEATS
 from ...rtl.link.tokens import ACK, EDB, INIT_FC1, INIT_FC2, NAK, SEQUENCE_BITS, UPDATE_FC
 from .. import job
+from ..serdes import shortest_reset
 from ..serdes.counters import Counters
 from ..serdes.spelling import END_OF_DATA, flipped
 from .peer import NUMBERS, Dllp, Peer, Tlp, token
@@ -22,6 +23,7 @@ _ANSWER_BEATS = 56
 """Within which the effect of what the peer has said is back on the line."""
 _SOME = range(1, 1 << 16)
 _SHORTEST = _DESIGN.header_bytes // 4
+_PACKET_BEATS = -(-(_DESIGN.max_payload + _DESIGN.header_bytes) // _DESIGN.beat_bytes)
 _CAN_SPEAK = _DESIGN.code == "128b130b" and _DESIGN.precoding == _DESIGN.signalling.precoding
 _IS_SLOW = _DESIGN.word_width < 16 or "Icarus" in (cocotb.SIM_NAME or "")
 
@@ -84,7 +86,7 @@ class Talk:
         return [bytes(self.sink.recv_nowait().tdata) for _ in range(self.sink.count())]
 
     def check_sent(self, what: str, packets: Sequence[Tlp]) -> None:
-        heard = self.peer.take()
+        heard = [each for each in self.peer.take() if isinstance(each, Tlp)]
         assert heard == packets, f"after {what} it sent {heard}, and not {packets}"
 
 
@@ -255,7 +257,10 @@ async def credits_acks_and_naks_are_obeyed(dut: Any) -> None:
         talk.check_sent(what, wanted)
 
     await sends("one credit", wanted=packets[:1])
+    working = talk.counters["beats_sent"] - talk.counters["credit_stalls"]
     await sends("a Nak", Dllp(NAK, -1), wanted=packets[:1], naks=1)
+    working = talk.counters["beats_sent"] - talk.counters["credit_stalls"] - working
+    assert working >= _SHORTEST // _DESIGN.lanes, "the beats of a replay were counted as stalls"
     await sends("an Ack", Dllp(ACK, 0), wanted=[])
     await sends("two more credits", Dllp(UPDATE_FC, 3), wanted=packets[1:])
     await sends(
@@ -270,6 +275,35 @@ async def credits_acks_and_naks_are_obeyed(dut: Any) -> None:
     assert not dut.far_up.value, "the link stays up while its partner starts afresh"
     talk.peer.take()
     await sends("the greeting's second step", Dllp(INIT_FC2, 2), wanted=[packets[2]._replace(number=0)])
+
+
+@with_peer
+@cocotb.skipif(_PACKET_BEATS > 80, reason="its packets take too long")
+@cocotb.test
+async def a_busy_sender_still_answers(dut: Any) -> None:
+    """An Ack waits for the interval and no longer, and a Nak only for the packet that is under way."""
+    talk = await Talk.up(dut, limit=NUMBERS // 2)
+    peer, interval = talk.peer, _DESIGN.beats_between_acks
+
+    async def beats_until(answer: Dllp, most: int) -> int:
+        began = peer.beats_heard
+        while answer not in (heard := peer.take()):
+            assert peer.beats_heard - began <= most, f"under load, {answer} did not come in {most} beats"
+            peer.say(*(Dllp(ACK, each.number) for each in heard if isinstance(each, Tlp)))
+            while talk.source.count() < 2:
+                talk.source.send_nowait(talk.rng.randbytes(_DESIGN.max_payload))
+            await peer.run(2)
+        peer.say(*(Dllp(ACK, each.number) for each in heard if isinstance(each, Tlp)))
+        return peer.beats_heard - began
+
+    number = 0
+    for number in range(4 if interval <= 128 else 1):
+        peer.say(talk.tlp(number))
+        waited = await beats_until(Dllp(ACK, number), max(interval, _ANSWER_BEATS) + _PACKET_BEATS + 24)
+        is_never_idle = number > 1 and _DESIGN.credits * _PACKET_BEATS >= 96 and _DESIGN.lanes == 1
+        assert waited >= interval - 16 or not is_never_idle, f"under load, an Ack came after {waited} beats"
+    peer.say(talk.spoilt(talk.tlp(number + 1), -1))
+    await beats_until(Dllp(NAK, number), _ANSWER_BEATS + _PACKET_BEATS)
 
 
 @with_peer
@@ -314,10 +348,11 @@ async def one_training_locks_at_every_offset(dut: Any) -> None:
     await job.start(dut)
     for lag in range(32):
         talk = Talk(dut, lag)
+        talk.peer.near_misses()
         talk.train()
         await talk.after(f"a greeting at offset {lag}", Dllp(INIT_FC1, 0), Dllp(INIT_FC2, 0), beats=28)
         assert dut.far_up.value, f"the link is not up at offset {lag}"
-        await job.reset(dut, cycles=1)
+        await job.reset(dut, cycles=shortest_reset(_DESIGN))
 
 
 @with_peer

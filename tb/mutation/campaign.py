@@ -5,6 +5,7 @@ import signal
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
@@ -114,19 +115,28 @@ class Campaign:
 
     def _simulate(self, bench: Bench, only: str, faults: Sequence[Fault], cpu_s: int) -> list[Fate]:
         """The fates of those of ``faults`` with which the tests whose names hold ``only`` do not pass."""
-        numbers = [fault.number for fault in faults]
+        endings: dict[int, tuple[str, str] | None] = {}
+
+        def build(at: int, entry: Path) -> None:
+            if not endings:  # the first that the cache lacks: run it, and all after it
+                endings.update(self._fork(bench, only, [fault.number for fault in faults[at:]], cpu_s))
+            (entry / "ending.json").write_text(json.dumps(endings[faults[at].number]))
+
+        fates, identity = [], self._identity(bench)
+        for at, fault in enumerate(faults):
+            entry = cache.entry("fates", [identity, only, fault.number], partial(build, at))
+            if ending := json.loads((entry / "ending.json").read_text()):
+                fates.append(Fate(fault, *ending))
+        return fates
+
+    def _fork(
+        self, bench: Bench, only: str, numbers: list[int], cpu_s: int
+    ) -> dict[int, tuple[str, str] | None]:
         batch = {"module": bench.module, "only": only, "faults": numbers, "cpu_s": cpu_s}
         forking = replace(bench, module=f"{__package__}.forks", options={**bench.options, "batch": batch})
-
-        def build(entry: Path) -> None:
-            with tempfile.TemporaryDirectory() as scratch:
-                self._run(forking, Path(scratch), waves=False)
-                endings = [_ending(Path(scratch, str(number))) for number in numbers]
-            (entry / "endings.json").write_text(json.dumps(endings))
-
-        entry = cache.entry("fates", [self._identity(bench), only, numbers], build)
-        endings = json.loads((entry / "endings.json").read_text())
-        return [Fate(fault, *ending) for fault, ending in zip(faults, endings, strict=True) if ending]
+        with tempfile.TemporaryDirectory() as scratch:
+            self._run(forking, Path(scratch), waves=False)
+            return {number: _ending(Path(scratch, str(number))) for number in numbers}
 
     def _glance(self, fault: Fault) -> list[Fate]:
         return [Fate(fault, *_VERDICTS["same"])] if self._equivalence.at_a_glance(fault.number) else []

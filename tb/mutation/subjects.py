@@ -41,7 +41,7 @@ _SUBJECTS: dict[str, dict[str, dict[str, Any]]] = {
         "64b66b": {"code": "64b66b", "skip_interval": 24},
     },
     "link": {
-        "x1": {"credits": 4, "max_payload": 32, "header_bytes": 16, "wire_delay": 2, "skip_interval": 16},
+        "x1": {"credits": 8, "max_payload": 32, "header_bytes": 16, "wire_delay": 2, "skip_interval": 16},
     },
 }  # fmt: skip
 

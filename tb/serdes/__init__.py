@@ -5,6 +5,7 @@ from pathlib import Path
 from ...base.errors import InputError
 from ...models.traffic import Traffic
 from ...rtl.serdes import SerdesDesign
+from ...rtl.serdes.settings import PhyDesign
 from ..harness import Bench, Fabric, Harness
 from .faults import Faults
 from .plan import SerdesPlan
@@ -13,6 +14,13 @@ from .proofs import proofs
 ENDS_HEADERS = [Path(__file__).with_name(name) for name in ("ends.h", "wire.h")]
 TRAINING_BEATS = 10_000
 """More than any code takes to lock, from the worst offset and with the wrong polarity."""
+MOST_TRAINING_WORDS = {"128b130b": 256, "flit": 256, "8b10b": 4096, "64b66b": 8192}
+"""The same for each code: enough to try both polarities in vain, and then to lock."""
+
+
+def shortest_reset(design: PhyDesign) -> int:
+    """In cycles. An elastic buffer's synchronisers have no reset, and must drain."""
+    return 4 if design.elastic_buffer else 1
 
 
 def serdes_fabric(design: SerdesDesign, traffic: Traffic, faults: Faults | None = None) -> Fabric:

@@ -10,6 +10,7 @@ from cocotb.triggers import ClockCycles
 from ...models import codecs
 from ...rtl.serdes.prbs import INVERTED, TAPS
 from .. import job
+from . import shortest_reset
 from .line import bits_of, check_line
 from .loop import Loop
 
@@ -34,7 +35,7 @@ def _errors(loop: Loop) -> dict[str, int]:
 async def line_matches_the_reference(dut: Any) -> None:
     """A loop cannot show a fault that transmitter and receiver share, so a model also reads the line."""
     loop = await _up(dut)
-    between_skips = _DESIGN.blocks_between_skips * _DESIGN.encoder(0).BLOCK_BEATS
+    between_skips = _DESIGN.blocks_between_skips * {"8b10b": 1, "64b66b": 2}.get(_DESIGN.code, 4)
     await loop.send(_BEATS + between_skips * (between_skips < 800), idle=0.2)
     check_line(_DESIGN, loop.line, loop.taken)
     assert not _errors(loop), f"errors on a clean line: {_errors(loop)}"
@@ -155,14 +156,14 @@ async def prbs_lock_bears_one_wrong_bit_in_eight(dut: Any) -> None:
 
 @cocotb.test
 async def reset_under_traffic(dut: Any) -> None:
-    """After one cycle of reset, in which the line carries noise, nothing shows of what went before."""
+    """After the shortest reset, on a line with noise, nothing shows of what went before."""
     loop = await _up(dut)
     for _ in range(3):
         loop.lossy = True
         loop.flips = [loop.rng.getrandbits(200) << 32 * 12 for _ in loop.flips]
         for _ in range(loop.rng.randint(10, 40)):
             await loop.step(carry=True)
-        await job.reset(dut, cycles=1)
+        await job.reset(dut, cycles=shortest_reset(_DESIGN))
         loop = Loop(dut, loop.rng)
         await loop.step()
         assert not any(pin.value for pin in (dut.tx_up, dut.rx_up, dut.rx_valid)), "it is up after a reset"
@@ -170,3 +171,14 @@ async def reset_under_traffic(dut: Any) -> None:
         await loop.send(_BEATS // 5)
         assert not _errors(loop), f"errors on a clean line: {_errors(loop)}"
         check_line(_DESIGN, loop.line, loop.taken)
+
+
+@cocotb.skipif(_DESIGN.code != "8b10b" or _DESIGN.word_width < 16, reason="no table, or too slow")
+@cocotb.skipif("Icarus" in (cocotb.SIM_NAME or ""), reason="it takes too many cycles")
+@cocotb.test
+async def nearly_every_byte_at_each_disparity(dut: Any) -> None:
+    """Each of the four places in a beat has a table of its own, with 512 entries."""
+    loop = await _up(dut)
+    await loop.send(2000)
+    check_line(_DESIGN, loop.line, loop.taken)
+    assert not _errors(loop), f"errors on a clean line: {_errors(loop)}"

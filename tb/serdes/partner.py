@@ -8,14 +8,13 @@ from typing import Any
 from cocotb.triggers import RisingEdge
 
 from .. import job
+from . import MOST_TRAINING_WORDS
 from .counters import Counters
-from .spelling import END_OF_DATA, spellers
+from .spelling import END_OF_DATA, SET_HEADER, flipped, spellers
 
 Spell = Callable[[Any], str]
 _PIPELINE_BEATS = 24
 """More than a receiver holds, skew apart."""
-_MOST_TRAINING_WORDS = {"128b130b": 200, "8b10b": 3200, "64b66b": 6400}
-"""Long enough to try each polarity in vain, and then to lock."""
 
 
 class Talker:
@@ -48,6 +47,13 @@ class Talker:
         """One block of data on each lane."""
         for lane, speller in enumerate(self.lanes):
             self.bits[lane] += speller.data(stream[lane :: len(self.lanes)])
+
+    def near_misses(self) -> None:
+        """Words one bit from the start of an EIEOS. A receiver that they fool misses the real one."""
+        start = SET_HEADER + "0" * 8 + "1" * 8 + "0" * 8
+        for lane in range(len(self.lanes)):
+            wrong = [*self.rng.sample(range(2, len(start)), 3), 1, 0]
+            self.bits[lane] += "".join(flipped(start, at) + "101010" for at in wrong)
 
     def training(self, pairs: int, *, asks: bool = False) -> None:
         for _ in range(pairs):
@@ -113,7 +119,7 @@ class Partner(Talker):
             self.training(1)
             await self.flush()
             words = (self.cycle - began) * self.design.word_width // 32
-            assert words < _MOST_TRAINING_WORDS[self.design.code], "it never locked"
+            assert words < MOST_TRAINING_WORDS[self.design.code], "it never locked"
         assert not self.dut.rx_up.value, "it is up before the start of data"
         self._expected = deque()
         self.send(lambda lane: lane.start())

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import cocotb
 
 from .. import job
+from . import shortest_reset
 from .partner import Partner
 from .spelling import COM, END_OF_DATA, SET_HEADER, SKP, Speller8b10b, Speller64b66b, flipped, spellers
 
@@ -48,10 +49,11 @@ async def one_eieos_locks_at_every_offset(dut: Any) -> None:
     rng = random.Random(cocotb.RANDOM_SEED)
     for lag in _cases(Partner(dut, rng), range(32)):
         far = Partner(dut, rng, lag_bits=lag)
+        far.near_misses()
         far.training(1)
         far.send(lambda lane: lane.start())
         await far.settle(f"one training at offset {lag}")
-        await job.reset(dut, cycles=1)
+        await job.reset(dut, cycles=shortest_reset(_DESIGN))
 
 
 @cocotb.skipif(_CODE != "128b130b", reason="another code")

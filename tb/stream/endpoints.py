@@ -55,6 +55,8 @@ class Endpoints:
         self.idle: Callable[[int], bool] = lambda source: False
         self.stall: Callable[[int], bool] = lambda dest: False
         self.patience: int = current.options["patience"]
+        self.sparse = False
+        """Whether any beat may leave out any of its bytes."""
         self.noisy = False
         """Whether there is noise on every pin without ``tvalid``, and on ``tdest`` after a first beat."""
         self.watch: Callable[[Sequence[int], Sequence[int | None], Sequence[int]], None] | None = None
@@ -80,6 +82,10 @@ class Endpoints:
             beats = [Beat(bits(widths["tdata"]), full, bits(widths["tuser"]), 0) for _ in range(packet.flits)]
             keep = full >> self._rng.randrange(widths["tkeep"]) if ragged and full else full
             beats[-1] = beats[-1]._replace(tkeep=(1 << kept) - 1 or keep, tlast=1)
+            if self.sparse and full:
+                beats = [
+                    each._replace(tkeep=bits(widths["tkeep"])) if bits(2) == 0 else each for each in beats
+                ]
             serial = self._serials[packet[:2]] = self._serials[packet[:2]] + 1
             if not self._options["ordered"]:  # then only its first beat tells a packet from its neighbours
                 beats[0] = beats[0]._replace(tdata=beats[0].tdata & ~0xFF | serial & 0xFF)
@@ -98,9 +104,8 @@ class Endpoints:
             if self.cycle - self._last_progress > self.patience:
                 lost = [flight.packet for flights in self._flights.values() for flight in flights]
                 stuck = [self.inputs[source].name for source in sorted(self._offering)]
-                raise AssertionError(
-                    f"cycle {self.cycle}: deadlock or loss; never arrived: {lost[:4]}; never taken from: {stuck}"
-                )
+                problem = f"deadlock or loss; never arrived: {lost[:4]}; never taken from: {stuck}"
+                raise AssertionError(f"cycle {self.cycle}: {problem}")
 
     def offered(self, source: int) -> Flight | None:
         """The packet of which this source offers a beat."""

@@ -146,10 +146,10 @@ async def one_id_keeps_its_order(dut: Any) -> None:
                     system, [route for route in ROUTES if route[1:] == (slow, write)], 1
                 ):
                     fast = [j for j in _reached(manager, write) if j != slow] or [slow]
-                    last = system.rng.choice([*fast, *([None] if holes(PORTS) else [])])
+                    last = None if holes(PORTS) and system.rng.random() < 0.5 else system.rng.choice(fast)
                     send(system, manager, slow, write, id=same, len=0, size=0)
                     send(system, manager, slow, write, len=0, size=0)
-                    for target in (system.rng.choice(fast), slow, last):
+                    for target in (fast[same % len(fast)], slow, last):
                         send(system, manager, target, write, id=same, len=0, size=0)
             await system.drain()
     await system.finish()
