@@ -30,8 +30,8 @@ class Monitor:
         self.m = m = Module()
         self.ports: dict[str, Any] = {}
         self.rewired = {"reset": "starting"}
-        declarations = re.findall(r"\b(?:reg|wire) +(?:\[(\d+):0\] )?(\w+)", subject.path.read_text())
-        self._declared = {name: int(top or 0) + 1 for top, name in declarations}
+        declarations = re.findall(r"\b(?:reg|wire) +(?:\[(\d+):(\d+)\] )?(\w+)", subject.path.read_text())
+        self._declared = {name: range(int(low or 0), int(top or 0) + 1) for top, low, name in declarations}
         self._inside: dict[str, Signal] = {}
         self._io: list[Pin] = []
         self._assumptions: list[Value] = []
@@ -64,16 +64,19 @@ class Monitor:
     def inside(self, register: str, width: int = 1) -> Value:
         """A register of the design, by its name in the Verilog. Checks of these make a proof inductive.
 
-        The writer drops the bits that nothing reads, and numbers the pieces that are left. Those bits are 0.
+        The writer drops the bits that nothing reads, and numbers the pieces if there are several. Here
+        those bits are 0.
         """
-        if register in self._declared or not register.isidentifier() or not width:
+        if not register.isidentifier() or not width:
             return self._probe(register, width)
-        pieces = {at: name for at in range(width) if (name := f"{register}_{at}") in self._declared}
+        if register in self._declared:
+            pieces = {self._declared[register].start: register}
+        else:
+            pieces = {at: name for at in range(width) if (name := f"{register}_{at}") in self._declared}
         if not pieces:
             raise ValueError(f"the design has no register named {register}")
-        return any_of(
-            [Const(0, width), *(self._probe(name, self._declared[name]) << at for at, name in pieces.items())]
-        )[:width]
+        placed = [self._probe(name, len(self._declared[name])).shift_left(at) for at, name in pieces.items()]
+        return any_of([Const(0, width), *placed])[:width]
 
     def _probe(self, register: str, width: int) -> Signal:
         pin = "inside_" + re.sub(r"\W+", "_", register).rstrip("_")

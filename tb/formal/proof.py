@@ -15,7 +15,7 @@ class Proof:
     """Properties that are proved together: for all time, unless ``depth`` is given."""
 
     name: str
-    properties: Callable[[Any], None]
+    properties: Callable[[Any], object]
     """Adds them to a ``Monitor``."""
     subject: Callable[[], Top] | None = None
     """What they are proved of, if not the whole design: a part of it, or a miniature."""

@@ -59,7 +59,7 @@ def _check_granted(design: LinkDesign, monitor: Monitor) -> None:
 
 
 def _check_spent(design: LinkDesign, monitor: Monitor) -> None:
-    """Against any far end that acknowledges only what was sent, and offers at most its slots beyond that."""
+    """Against any Acks and replays, and a far end that offers at most its slots beyond what was sent."""
     m, pins, slots = monitor.m, monitor.pins, design.credits + 1
     held, sent = (monitor.inside(name, slots.bit_length()) for name in ("held", "sent"))
     oldest, unwritten = (monitor.inside(name, SEQUENCE_BITS) for name in ("oldest", "unwritten"))
