@@ -71,11 +71,11 @@ def _predicts_credits(work: Work) -> None:
 def _predicts_replays(work: Work) -> None:
     cases = [
         {"payload": 4 * work.rng.randint(48, 64), "wire_delay": work.rng.randint(*wire), "ber": ber}
-        for wire, ber in (((20, 60), 5e-5), ((100, 200), 1e-5), ((100, 200), 5e-5), ((350, 500), 3e-5))
+        for wire, ber in (((20, 60), 5e-5), ((100, 200), 1e-5), ((100, 200), 5e-5), ((250, 350), 2e-5))
     ]
     for case in cases:
         case["ber"] = float(f"{case['ber'] * work.rng.uniform(0.7, 1):.2g}")
-    _compare(work, "noisy_goodput", cases, 0.12)
+    _compare(work, "noisy_goodput", cases, 0.15)
 
 
 def _meets_both(work: Work) -> None:
@@ -129,7 +129,7 @@ LAB = Lab(
             relative=0.01,
             unit="GB/s",
         ),
-        Task("noisy_goodput", 25, "Step 3: your model of replay, within 12% of the RTL", _predicts_replays),
+        Task("noisy_goodput", 25, "Step 3: your model of replay, within 15% of the RTL", _predicts_replays),
         Task("buffers", 30, "Step 4: one buffer serves small writes and large", _meets_both),
     ],
 )

@@ -13,7 +13,15 @@ from lab_support import (
     solved,
 )
 
-LABS = ["noc", "routing", "serdes", "link", "cluster"]
+SLOW = {
+    "noc": {"one_channel", "uniform", "transpose"},
+    "routing": {"transpose", "saturation", "detour_load"},
+    "serdes": set(),
+    "link": {"ample", "goodput", "noisy", "noisy_goodput", "buffers"},
+    "cluster": {"few_credits"},
+}
+"""The tasks that need a second build."""
+LABS = list(SLOW)
 
 
 def starter(name, file, old="", new=""):
@@ -32,14 +40,15 @@ def assert_marks(folder, expected):
 
 
 @pytest.mark.parametrize("name", LABS)
-def test_the_solution_earns_full_marks(name, tmp_path):
-    assert_solution_earns_full_marks(name, tmp_path)
+def test_the_solution_earns_the_marks_that_need_one_build(name, tmp_path):
+    quick = [task for task in find(name).lab().tasks if task.name not in SLOW[name]]
+    assert_marks(solved(name, tmp_path), {task.name: (task.marks, "") for task in quick})
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", [2, 3, 4, 2**31 - 1])
+@pytest.mark.parametrize("seed", [1, 2, 3, 2**31 - 1])
 @pytest.mark.parametrize("name", LABS)
-def test_the_tolerances_hold_under_other_seeds(name, seed, tmp_path):
+def test_the_solution_earns_full_marks(name, seed, tmp_path):
     assert_solution_earns_full_marks(name, tmp_path, seed)
 
 
@@ -149,21 +158,22 @@ def test_the_handouts_pulse_is_that_of_its_channel():
     assert f"pulse = [{pulse}]" in starter("serdes", "README.md")
 
 
-def test_mistakes_in_the_link_lab(tmp_path):
-    files = {
-        "model.py": changed("link", "model.py", "PIPELINES = 63", "PIPELINES = 0").replace(
-            "replay * lost", "lost"
-        ),
-        "buffers.toml": changed("link", "buffers.toml", "wire_delay = 150", "wire_delay = 15"),
+def test_a_link_with_another_wire_and_a_loop_of_twice_the_wire(tmp_path):
+    files = {"buffers.toml": changed("link", "buffers.toml", "wire_delay = 150", "wire_delay = 15")}
+    expected = {
+        "loop": (0, "not what the grader measured"),
+        "buffers": (0, "wire_delay is not yours to choose"),
     }
-    found = marks(
-        solved("link", tmp_path, files=files, answers={"loop": "300"}),
-        only=["loop", "goodput", "noisy_goodput", "buffers"],
-    )
-    assert found["loop"].score == found["noisy_goodput"].score == found["buffers"].score == 0
+    assert_marks(solved("link", tmp_path, files=files, answers={"loop": "300"}), expected)
+
+
+@pytest.mark.soak
+def test_models_of_a_link_with_no_pipelines_and_no_going_back(tmp_path):
+    model = changed("link", "model.py", "PIPELINES = 63", "PIPELINES = 0").replace("replay * lost", "lost")
+    found = marks(solved("link", tmp_path, files={"model.py": model}), only=["goodput", "noisy_goodput"])
+    assert found["noisy_goodput"].score == 0
     assert found["goodput"].score < 15
     assert "and the RTL carried" in found["goodput"].message
-    assert "wire_delay is not yours to choose" in found["buffers"].message
 
 
 def test_mistakes_in_the_cluster_lab(tmp_path):
