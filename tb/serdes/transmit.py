@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from amaranth import ClockDomain, Module
 from amaranth.hdl import Fragment
 from amaranth.sim import Simulator
 
@@ -27,8 +28,14 @@ def transmit(design: PhyDesign, data: bytes) -> tuple[list[str], int]:
     beats = (data[at : at + design.beat_bytes] for at in range(0, len(data), design.beat_bytes))
     transmitter = Transmitter(design.replace(word_width=32, prbs=0), data_only=True)
     words: list[list[int]] = []
+    m = Module()
+    m.domains.sync = domain = ClockDomain()
+    m.submodules.tx = transmitter
 
     async def send(context: Any) -> None:
+        context.set(domain.rst, 1)  # a plug-in may take its seed from the reset
+        await context.tick()
+        context.set(domain.rst, 0)
         taken = True
         while 32 * len(words) < bits:
             if taken:
@@ -39,7 +46,7 @@ def transmit(design: PhyDesign, data: bytes) -> tuple[list[str], int]:
             if active:
                 words.append(list(sent))
 
-    simulator = Simulator(Fragment.get(transmitter, Reader()))
+    simulator = Simulator(Fragment.get(m, Reader()))
     simulator.add_clock(1e-8)
     simulator.add_testbench(send)
     simulator.run()
