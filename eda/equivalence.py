@@ -50,13 +50,13 @@ class Equivalence:
         return answer == "same"
 
     def compare(self, number: int, cpu_s: int) -> Answer:
-        """Ever more of the design is modelled. Each attempt has a quarter of the time."""
+        """By induction over two whole copies; then on ever more of one. Each try has a quarter of the time."""
 
         def answer() -> Answer:
-            if any(self._refine(number, radius, _Abc(cpu_s / 4)) == "same" for radius in _RADII):
-                return "same"
             whole = self._miters.write(number, range(self._miters.latches))
             if _is_proved(_Abc(cpu_s / 4).run(whole, _INDUCTION)):
+                return "same"
+            if any(self._refine(number, radius, _Abc(cpu_s / 4)) == "same" for radius in _RADII):
                 return "same"
             return self._refine(number, None, _Abc(cpu_s / 4))
 
