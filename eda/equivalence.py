@@ -50,7 +50,7 @@ class Equivalence:
         return answer == "same"
 
     def compare(self, number: int, cpu_s: int) -> Answer:
-        """By induction over two whole copies; then on ever more of one. Each try has a quarter of the time."""
+        """By induction over two whole copies; then on ever more of one. Each has a quarter of the time."""
 
         def answer() -> Answer:
             whole = self._miters.write(number, range(self._miters.latches))
