@@ -83,7 +83,8 @@ class ModelChecker:
 
     def unreached(self, prefix: str) -> list[str]:
         """The outputs that a bounded search could not make 1."""
-        said = self._abc(prefix, f"bmc3 -a -F {DEEPEST} -T {max(self._seconds, 60)}")
+        # Without -x, which keeps the traces, ABC can crash after it has reached a few outputs.
+        said = self._abc(prefix, f"bmc3 -a -x -F {DEEPEST} -T {max(self._seconds, 60)}")
         reached = {int(number) for number, _ in _FAULT.findall(said)}
         return [name for number, name in enumerate(self.outputs(prefix)) if number not in reached]
 

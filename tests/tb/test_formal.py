@@ -80,6 +80,7 @@ def slow(*values):
         slow("serdes_x4 modulation=nrz word_width=1 serialiser"),
         slow("serdes_flit lanes=1 flit_packing"),
         slow("serdes_flit lanes=16 flit_packing"),
+        slow("axi_4x4 miniature_2x1_writes"),
         slow("axi_4x4 optimize=throughput miniature_1x2_reads"),
     ],
 )
