@@ -3,7 +3,6 @@
 import json
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import as_completed
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from ...base import progress
 from ...base.errors import InputError, suggest
 from ...base.files import check_format, user_path, write_whole
 from ...base.outputs import check_free, publish
+from ...base.parallel import as_they_end
 from ...base.schema import UNKNOWN_KEY, normal_key
 from ...base.sources import Overrides, Source, override, read_table
 from ...eda import cache
@@ -162,7 +162,7 @@ def _run(points: Sequence[Point], scheduler: str | None) -> tuple[list[Row], int
         futures = {
             executor.submit(run_point, each, code): i for i, each in enumerate(points) if i not in rows
         }
-        for future in as_completed(futures):
+        for future in as_they_end(futures):
             rows[futures[future]] = row = future.result()
             with suppress(InputError):  # the disk is full, or the same sweep has just ended in another run
                 write_whole(journal / f"{futures[future]}.json", json.dumps(row))

@@ -3,9 +3,13 @@ import select
 import signal
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 from busloom.base import children
+from busloom.base.parallel import map_on_cores
+from busloom.eda import process
 
 RUN = """
 from busloom.base.parallel import map_on_cores
@@ -43,3 +47,19 @@ def test_a_program_that_was_just_starting_is_stopped_too():
         finally:
             late.kill()
     assert children.group() != group
+
+
+def test_a_signal_that_reaches_another_thread_still_stops_the_run():
+    def work(job):
+        time.sleep(0.2)  # until the main thread waits
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+        process.run(["sleep", "30"])
+        finished.append(job)
+
+    finished, before = [], signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(143))
+    try:
+        with pytest.raises(SystemExit):
+            map_on_cores(work, [1])
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert not finished
