@@ -212,3 +212,11 @@ def test_mistakes_in_the_cluster_lab(tmp_path):
 )
 def test_designs_that_work_and_miss_their_target(name, file, old, new, expected, tmp_path):
     assert_marks(solved(name, tmp_path, files={file: changed(name, file, old, new)}), expected)
+
+
+@pytest.mark.soak
+def test_a_routing_in_verilog_steers_the_routers(tmp_path):
+    verilog = starter("routing", "turns.v", "dest_x > here_x", "dest_x > here_x && !north")
+    verilog = verilog.replace("dest_y < here_y", "dest_y < here_y && !west")
+    files = {"turns.py": starter("routing", "turns.py"), "turns.v": verilog}
+    assert_marks(solved("routing", tmp_path, files=files), {"turns": (15, ""), "transpose": (15, "")})
