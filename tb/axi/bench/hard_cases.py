@@ -155,6 +155,45 @@ async def one_id_keeps_its_order(dut: Any) -> None:
     await system.finish()
 
 
+@cocotb.test
+async def one_id_waits_for_a_held_response(dut: Any) -> None:
+    """Two write responses of one ID may look alike, so only their time shows which came first."""
+    system = await System(dut).start()
+    pairs = [
+        (i, write, held, other)
+        for i, held, write in BURST_ROUTES
+        for other in _reached(i, write)
+        if held != other and held in PATIENT
+    ]
+    for direction in (False, True):
+        for manager, write, held, other in _some(system, [pair for pair in pairs if pair[1] == direction], 4):
+            for same in range(4):
+                system.pause([system.subordinates[held]], 1, ["b", "r", "answer"])
+                sent = [
+                    send(system, manager, j, write, id=same, len=0, size=0, cache=0) for j in (held, other)
+                ]
+                await system.cycles(12)
+                assert not sent[0].answers, f"{sent[0]} was answered before its subordinate had"
+                system.pause(system.subordinates, 0)
+                await system.drain()
+    await system.finish()
+
+
+@cocotb.test
+async def responses_meet_at_a_stalled_manager(dut: Any) -> None:
+    """The checker fails the test if a later one displaces one that is waiting."""
+    system = await System(dut).start()
+    for manager in _some(system, FULL, 2):
+        system.pause([system.managers[manager]], 1, ["b", "r"])
+        for write in (False, True):
+            for number, target in enumerate(_some(system, _reached(manager, write), 4)):
+                send(system, manager, target, write, id=number, len=0, size=0)
+        await system.cycles(20)
+        system.pause(system.managers, 0.5, ["b", "r"])
+        await system.drain()
+    await system.finish()
+
+
 _FORKS = [
     (i, write)
     for i in DIRECT
