@@ -3,6 +3,7 @@
 It reports each task's mark down a pipe as soon as it has it, so that a crash loses only the task at hand.
 """
 
+import gc
 import json
 import math
 import os
@@ -77,7 +78,10 @@ class _Grader:
                     os._exit(0)
 
     def _place_in_their_code(self) -> str:
-        for top in sys._current_frames().values():
+        gc.disable()  # in Python 3.11, a collection within this call can deadlock
+        tops = sys._current_frames()
+        gc.enable()
+        for top in tops.values():
             for frame, line in traceback.walk_stack(top):
                 if (file := Path(frame.f_code.co_filename)).parent == self._folder:
                     return f"{file}: line {line or frame.f_code.co_firstlineno}"
