@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from busloom import app
 from busloom.app.eyes.run import _channel
 from busloom.base import InputError
 from busloom.base.outputs import write_set
@@ -15,8 +16,6 @@ from busloom.models import Measurement
 from busloom.models.schedules import read_trace
 from busloom.models.traffic import Traffic
 from busloom.rtl.kinds import parse_design
-
-from busloom import app
 
 FIRST = Path(__file__).parent / "stored" / "format-1"
 

@@ -115,7 +115,9 @@ class AxiDesign(Design):
         design = super().parse(table, file=file)
         if not design.external:
             return design
-        return design.model_copy(update={"external": design.external.beside(user_path(str(file) or ".").parent)})
+        return design.model_copy(
+            update={"external": design.external.beside(user_path(str(file) or ".").parent)}
+        )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -11,12 +11,11 @@ from itertools import chain
 from pathlib import Path
 
 import pytest
+from busloom import app
 from busloom.base import InputError, ToolError
 from busloom.base.files import write_whole
 from busloom.eda import cache, tools
 from busloom.tb.native import driver
-
-from busloom import app
 
 BUSLOOM = [sys.executable, "-m", "busloom"]
 
