@@ -43,7 +43,7 @@ CXX = Tool(
     "clangxx" if sys.platform == "darwin" else "gxx", "the g++ or clang package of your system",
 )  # fmt: skip
 YOSYS = Tool(
-    "yosys", "synthesis", ("yosys",), "-V", "0.60", "yosys=0.69",
+    "yosys", "synthesis and proofs", ("yosys",), "-V", "0.60", "yosys=0.69",
     "https://github.com/YosysHQ/oss-cad-suite-build",
 )  # fmt: skip
 TOOLS = (VERILATOR, ICARUS, CXX, YOSYS)

@@ -11,7 +11,7 @@ from busloom import app
 from busloom.app.cli import application
 from manual import PAGES, ROOT, blocks, follow
 
-LONG = {"synthesis.md", "trust.md"}
+LONG = {"coverage.md", "simulation.md", "synthesis.md", "trust.md"}
 """Pages whose commands take minutes."""
 KEYS_ARE_IN = {
     "bus": ["bus.md"],
