@@ -145,5 +145,7 @@ def _voq_state(design: CrossbarDesign, monitor: Monitor) -> State:
         free = monitor.inside(f"{lead}free_slots", EGRESS_DEPTH.bit_length())
         monitor.check(f"output{o}_conserves_slots", free + coming + ring.fill == EGRESS_DEPTH)
         egresses.append([*_beats(ring, received, "id"), (coming, source, stored(select(source, read)))])
-        owners.append(Mux(monitor.inside(f"{lead}mid_packet"), decode(source, design.inputs), 0))
+        mid_packet = monitor.inside(f"{lead}mid_packet")
+        monitor.check(f"output{o}_has_an_owner", implies(mid_packet, source < design.inputs))
+        owners.append(Mux(mid_packet, decode(source, design.inputs), 0))
     return queues, egresses, owners

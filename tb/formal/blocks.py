@@ -1,13 +1,14 @@
 """Proofs of the blocks that several kinds of design are built from, at the sizes that a design gives them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from amaranth import Cat, Mux, Signal
 from amaranth.lib import wiring
 
 from ...rtl.common.arbiter import PATIENCE, Policy, make_arbiter
 from ...rtl.common.fifo import Fifo
-from ...rtl.common.select import lowest, select
+from ...rtl.common.select import encode, lowest, named, select
 from ...rtl.plugin import is_plugin
 from ...rtl.top import Port, Top, pins_of
 from .monitor import Monitor, implies
@@ -41,9 +42,17 @@ def arbiter_proof(policy: Policy, count: int, weights: Sequence[int] = ()) -> Pr
             return
         one = monitor.chosen("requester", count)
         asks, wins = select(one, list(request)), select(one, list(grant))
-        monitor.tally("turns_waited", longest[policy], up=accept, clear=~asks | (accept & wins))
+        waited = monitor.tally("turns_waited", longest[policy], up=accept, clear=~asks | (accept & wins))
+        if by_induction:
+            above = monitor.inside("above_last_served", count)
+            first = named(monitor.m, "first_in_line", encode(lowest(above)))
+            behind = Mux(one < first, first - one - 1, count - 1 - one + first)[: len(one)]
+            monitor.check("the_line_has_one_head", above == (above | above << 1)[:count])
+            monitor.check("turns_waited_are_by_those_now_behind", (waited >> behind) == 0)
 
-    return Proof("arbiter", properties, lambda: alone(make_arbiter(policy, count, weights)))
+    by_induction = policy == "round_robin" and count > 1
+    subject = partial(make_arbiter, policy, count, weights)
+    return Proof("arbiter", properties, lambda: alone(subject()), induction=int(by_induction))
 
 
 def passage_proof(name: str, make: Callable[[], wiring.Component], capacity: int) -> Proof:

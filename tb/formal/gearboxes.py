@@ -103,7 +103,6 @@ def regrouping_proof(name: str, unit: int, wide: int, narrow: int, *, steady: bo
         if not steady:
             monitor.assume("the_count_fits", pins.count <= narrow)
         sent, got = (word[::unit].bit_select(which, 1) for word in (pins.i, pins.o))
-        monitor.assume("a_unit_is_chosen", which < wide)
         Order(monitor, "word", 3, push=pins.take, sent=sent, pop=pins.valid, got=got)
 
     firsts = sum(1 << at * unit for at in range(wide))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from amaranth import Cat, ClockSignal, Const, Instance, Module, ResetSignal, Signal, Value
+from amaranth import Cat, ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal, Value
 
 from ...eda.verilog import Export
 from ...rtl.common.select import any_of, named
@@ -97,8 +97,10 @@ class Monitor:
             Signal(range(count), name=name, reset_less=True),
             self.free(f"{name}_choice", (count - 1).bit_length()),
         )
-        with self.m.If(ResetSignal() & (choice < count)):
-            self.m.d.sync += value.eq(choice)
+        with self.m.If(ResetSignal()):
+            self.m.d.sync += value.eq(Mux(choice < count, choice, 0))
+        if count < 1 << len(value):
+            self.check(f"{name}_exists", value < count)  # an induction starts from any value
         return value
 
     def past(self, name: str, value: Any, cycles: int = 1, *, when: Any = 1) -> Any:

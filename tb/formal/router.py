@@ -145,7 +145,6 @@ class _Switching:
         )
 
         self._watched = monitor.chosen("queue", len(queues))
-        monitor.assume("a_queue_is_watched", self._watched < len(queues))
         self._going = Cat(
             *(getattr(pins, f"to_{side}_channel") for side in DIRECTIONS), monitor.inside("local_channel")
         )

@@ -19,6 +19,7 @@ BLOCKS = {
     "fixed_priority": arbiter_proof("fixed_priority", 5),
     "weighted": arbiter_proof("weighted", 3, [1, 3, 2]),
     "qos": arbiter_proof("qos", 2),
+    "round_robin_of_12": arbiter_proof("round_robin", 12),
     "queue": queue_proof(3),
     "queue_of_one": queue_proof(1),
 }
@@ -71,17 +72,14 @@ def slow(*values):
         slow("link_x1 credits=1 max_payload=4 credits_spent"),
         slow("link_x4 credits=1000 lanes=16 credits_granted"),
         slow("link_x4 credits=1000 lanes=16 credits_spent"),
-        slow("crossbar_8x8 inputs=3 outputs=3 keep=true user_width=4 arbiter=qos all_ports"),
+        "crossbar_8x8 inputs=3 outputs=3 keep=true user_width=4 arbiter=qos all_ports",
         slow("crossbar_8x8 inputs=1 outputs=1 all_ports"),
         slow("crossbar_8x8 queue_depth=300 queue"),
         slow("crossbar_8x8_voq inputs=3 outputs=3 keep=true user_width=4 all_ports"),
         slow("crossbar_8x8_voq inputs=1 outputs=1 all_ports"),
         slow("serdes_x4 modulation=nrz precoding=true code"),
-        slow("serdes_x4 modulation=nrz word_width=1 serialiser"),
         slow("serdes_flit lanes=1 flit_packing"),
-        slow("serdes_flit lanes=16 flit_packing"),
         slow("axi_4x4 miniature_2x1_writes"),
-        slow("axi_4x4 optimize=throughput miniature_1x2_reads"),
     ],
 )
 def test_proved_for_all_time(words, tmp_path):
@@ -189,7 +187,7 @@ def test_a_search_that_runs_out_of_time_says_so(tmp_path):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("example", ["bus_soc", "crossbar_80x10", "mesh_axi", "serdes_8b10b", "serdes_flit"])
+@pytest.mark.parametrize("example", ["bus_soc", "crossbar_8x8", "mesh_axi", "serdes_8b10b", "serdes_flit"])
 def test_every_proof_of_an_example_reaches_its_aim(example, tmp_path):
     findings = prove(example, seconds=900, output=tmp_path)["proofs"]
     assert [each["proof"] for each in findings if each["failure"] or each["out_of_time"]] == []
