@@ -45,7 +45,7 @@ def arbiter_proof(policy: Policy, count: int, weights: Sequence[int] = ()) -> Pr
         waited = monitor.tally("turns_waited", longest[policy], up=accept, clear=~asks | (accept & wins))
         if by_induction:
             above = monitor.inside("above_last_served", count)
-            first = named(monitor.m, "first_in_line", encode(lowest(above)))
+            first = named(monitor.m, "first_in_line", encode(named(monitor.m, "head", lowest(above))))
             behind = Mux(one < first, first - one - 1, count - 1 - one + first)[: len(one)]
             monitor.check("the_line_has_one_head", above == (above | above << 1)[:count])
             monitor.check("turns_waited_are_by_those_now_behind", (waited >> behind) == 0)
