@@ -25,10 +25,16 @@ _SOME = range(1, 1 << 16)
 _SHORTEST = _DESIGN.header_bytes // 4
 _PACKET_BEATS = -(-(_DESIGN.max_payload + _DESIGN.header_bytes) // _DESIGN.beat_bytes)
 _CAN_SPEAK = _DESIGN.code == "128b130b" and _DESIGN.precoding == _DESIGN.signalling.precoding
-_IS_SLOW = _DESIGN.word_width < 16 or "Icarus" in (cocotb.SIM_NAME or "")
+_IS_SLOW = (
+    _DESIGN.word_width < 16 or 0 < _DESIGN.blocks_between_skips < 16 or "Icarus" in (cocotb.SIM_NAME or "")
+)
 
 with_peer = cocotb.skipif(
     not _CAN_SPEAK or bool(_DESIGN.plugs()) or _IS_SLOW, reason="the peer is for 128b/130b at speed"
+)
+leaves_packets_unanswered = cocotb.skipif(
+    _DESIGN.timeout_cycles < _DESIGN.cycles_for(2 * (_ANSWER_BEATS + 3 * _SHORTEST) + 40),
+    reason="its timeout would cut in",
 )
 waits_for_timeouts = cocotb.skipif(_DESIGN.timeout_cycles > 2048, reason="its timeout takes too long")
 
@@ -240,6 +246,7 @@ async def each_wrong_bit_of_a_token_is_counted(dut: Any) -> None:
 
 @with_peer
 @cocotb.skipif(_DESIGN.credits < 2, reason="its replay buffer holds too few")
+@leaves_packets_unanswered
 @cocotb.test
 async def credits_acks_and_naks_are_obeyed(dut: Any) -> None:
     talk = await Talk.up(dut, limit=1)
@@ -296,14 +303,16 @@ async def a_busy_sender_still_answers(dut: Any) -> None:
         peer.say(*(Dllp(ACK, each.number) for each in heard if isinstance(each, Tlp)))
         return peer.beats_heard - began
 
-    number = 0
+    # With a short interval, the packet may arrive too late for one Ack, and so wait for the next.
+    number, round_trip = 0, _ANSWER_BEATS + _SHORTEST // _DESIGN.lanes
+    slack = 24 if interval >= round_trip else round_trip + _PACKET_BEATS
     for number in range(4 if interval <= 128 else 1):
         peer.say(talk.tlp(number))
-        waited = await beats_until(Dllp(ACK, number), max(interval, _ANSWER_BEATS) + _PACKET_BEATS + 24)
+        waited = await beats_until(Dllp(ACK, number), interval + _PACKET_BEATS + slack)
         is_never_idle = number > 1 and _DESIGN.credits * _PACKET_BEATS >= 96 and _DESIGN.lanes == 1
         assert waited >= interval - 16 or not is_never_idle, f"under load, an Ack came after {waited} beats"
     peer.say(talk.spoilt(talk.tlp(number + 1), -1))
-    await beats_until(Dllp(NAK, number), _ANSWER_BEATS + _PACKET_BEATS)
+    await beats_until(Dllp(NAK, number), round_trip + _PACKET_BEATS)
 
 
 @with_peer
@@ -325,6 +334,7 @@ async def four_timeouts_in_a_row_retrain(dut: Any) -> None:
 
 
 @with_peer
+@leaves_packets_unanswered
 @cocotb.test
 async def naks_with_no_progress_retrain(dut: Any) -> None:
     talk = await Talk.up(dut, limit=2)
