@@ -111,10 +111,15 @@ async def exclusive_pairs(dut: Any) -> None:
         await system.drain()
         return transaction.responses
 
-    for manager, target in rng.choices(_EXCLUSIVE_ROUTES, k=5):
+    def narrowing(route: tuple[int, int]) -> float:
+        return _PORTS.managers[route[0]].widths.data / _PORTS.subordinates[route[1]].narrowest
+
+    chosen = [max(_EXCLUSIVE_ROUTES, key=narrowing), *rng.choices(_EXCLUSIVE_ROUTES, k=4)]
+    for number, (manager, target) in enumerate(chosen):
         end = _PORTS.subordinates[target]
-        size = rng.randint(0, _PORTS.managers[manager].widths.size)
-        count = min(rng.choice([1, 1, 4, 16]), 128 >> size)
+        widest = _PORTS.managers[manager].widths.size
+        size = rng.randint(0, widest) if number else widest  # the first is the longest that there can be
+        count = min(rng.choice([1, 1, 4, 16]) if number else 16, 128 >> size)
         mine = {
             "addr": end.base + 128 * rng.randrange(32),
             "len": count - 1,

@@ -54,8 +54,12 @@ async def reset_under_traffic(dut: Any) -> None:
     for jammed in (["aw", "ar", "request"], ["w"], ["b", "r", "answer"]):
         send_many(system, BURSTS // 2)
         system.expect_losses()
-        await system.cycles(system.rng.randint(10, 25))
+        await system.cycles(system.rng.randint(1, 4) if "ar" in jammed else system.rng.randint(10, 25))
         system.pause(system.managers if "b" in jammed else system.subordinates, 1, jammed)
+        for write in (False, True):  # or all might have passed the jam already
+            for manager, target in dict(routes(system.ports, write=write)).items():
+                send(system, manager, target, write)
+        system.expect_losses()
         await system.cycles(15)
         await job.reset(dut)
         system.pause(system.agents.values(), 0.3)
