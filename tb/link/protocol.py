@@ -371,10 +371,10 @@ async def one_training_locks_at_every_offset(dut: Any) -> None:
 async def skips_and_broken_blocks(dut: Any, lag: int) -> None:
     talk = await Talk.up(dut, lag_bits=lag)
     peer, idles = talk.peer, bytes(16 * _DESIGN.lanes)
-    for beats in [2, 3, 4, 5, 6][lag::2] * 16:
+    for beats in [length for length in (2 + lag, 4 + lag, 6) for _ in range(16)]:
         peer.stripe(idles)
         peer.end_data()
-        peer.send(lambda lane, beats=beats: lane.skip(beats))
+        peer.send(lambda lane, beats=beats: lane.skip(beats, near_miss=talk.rng.randrange(8)))
     await talk.after("SKPs of each length")
     for bit in range(lag, 32, 2):
         peer.end_data((int.from_bytes(END_OF_DATA, "little") ^ 1 << bit).to_bytes(4, "little"))

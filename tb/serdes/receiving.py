@@ -10,7 +10,7 @@ import cocotb
 from .. import job
 from . import shortest_reset
 from .partner import Partner
-from .spelling import COM, END_OF_DATA, SET_HEADER, SKP, Speller8b10b, Speller64b66b, flipped, spellers
+from .spelling import COM, END_OF_DATA, FTS, SET_HEADER, SKP, Speller8b10b, Speller64b66b, flipped, spellers
 
 Case = TypeVar("Case")
 _DESIGN = job.current().design
@@ -68,7 +68,7 @@ async def skips_of_every_length_at_every_offset(dut: Any, lag: int) -> None:
         for _ in range(2 if _IS_SLOW else 16):
             far.data()
             far.end_data()
-            far.send(lambda lane, beats=beats: lane.skip(beats))
+            far.send(lambda lane, beats=beats: lane.skip(beats, near_miss=sum(range(beats - 2))))
     await far.settle("clean SKPs")
 
 
@@ -192,24 +192,27 @@ async def each_bad_symbol_is_counted_once(dut: Any) -> None:
 @cocotb.test
 async def one_wrong_symbol_neither_hides_a_set_nor_makes_one(dut: Any) -> None:
     far, errors = await _up(dut), 0
-    for right in _cases(far, [*product((False, True), repeat=4)][1:] * 2):
+    patterns = [*product((False, True), repeat=4)][1:]
+    for filler, right, mistake in _cases(far, [*product((SKP, FTS), patterns, range(3))]):
+        codes = [_K | COM, *[_K | filler] * 3]
+        symbols = [
+            code if ok else (code - _K, 0, _K | 0x7C)[mistake] for code, ok in zip(codes, right, strict=True)
+        ]
+        is_set = all(right[:2]) or all(right[2:])
 
-        def spell(lane: Any, right: Sequence[bool] = right) -> str:
-            wrong = [far.rng.choice([COM if at == 0 else SKP, 0]) for at in range(4)]
-            if all(right[:2]) or all(right[2:]):
-                return lane.symbols(
-                    *(pair[ok] for *pair, ok in zip(wrong, lane.ordered_set(SKP), right, strict=True))
-                )
-            lane.scrambled(bytes(4))
-            codes = (_K | COM, _K | SKP, _K | SKP, _K | SKP)
-            return lane.symbols(*(pair[ok] for *pair, ok in zip(wrong, codes, right, strict=True)))
+        def spell(
+            lane: Any, symbols: Sequence[int] = symbols, filler: int | None = filler if is_set else None
+        ) -> str:
+            _ = lane.ordered_set(filler) if filler else lane.scrambled(bytes(4))
+            return lane.symbols(*symbols)
 
-        if all(right[:2]) or all(right[2:]):
-            far.send(lambda lane: lane.skip(), spell)
+        if is_set:
+            far.send(lambda lane, filler=filler: lane.symbols(*lane.ordered_set(filler)), spell)
         else:
             far.spoilt_data(spell)
             errors += 1
         far.data(5)
+    far.spoilt_data(lambda lane: (lane.scrambled(bytes(4)), lane.symbols(COM, 0, 0x4A, 0x4A))[1])
     for bit in (bits := _cases(far, range(24))):
         nearly = (far.rng.choice([0x4A4A00, 0x4A4AFF]) ^ 1 << bit).to_bytes(3, "little")
         far.spoilt_data(

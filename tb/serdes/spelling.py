@@ -85,9 +85,13 @@ class Speller128b130b(Speller):
         self._parity ^= bits.count("1") & 1
         return DATA_HEADER + self._precoded(bits)
 
-    def skip(self, beats: int = 4) -> str:
+    def skip(self, beats: int = 4, near_miss: int | None = None) -> str:
+        """With ``near_miss``, each middle beat is one bit, from that one on, from looking like the last."""
         state, self._parity = self._parity << 23 | self._state, 0
-        return SET_HEADER + to_bits(b"\xaa" * 4 * (beats - 1) + b"\xe1" + state.to_bytes(3, "big"))
+        filler = bytearray(b"\xaa" * 4 * (beats - 1))
+        if near_miss is not None:
+            filler[4::4] = bytes(0xE1 ^ 1 << (near_miss + at) % 8 for at in range(beats - 2))
+        return SET_HEADER + to_bits(bytes(filler) + b"\xe1" + state.to_bytes(3, "big"))
 
     def _scrambled(self, plain: bytes) -> str:
         key, self._state = _key(self._state, 0xA10125, len(plain))
