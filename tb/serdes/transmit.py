@@ -29,7 +29,8 @@ def transmit(design: PhyDesign, data: bytes) -> tuple[list[str], int]:
     transmitter = Transmitter(design.replace(word_width=32, prbs=0), data_only=True)
     words: list[list[int]] = []
     m = Module()
-    m.domains.sync = domain = ClockDomain()
+    domain: Any = ClockDomain("sync")
+    m.domains += domain
     m.submodules.tx = transmitter
 
     async def send(context: Any) -> None:
