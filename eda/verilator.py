@@ -71,8 +71,10 @@ def verilate(
         )
 
     folder = cache.entry("verilator", [verilator.version, options, verilog.sha256, pins], build)
-    headers = sorted([*folder.glob("*.h"), folder / "pins.inc"])
     include = _root(verilator.path) / "include"
+    # A new release may change the runtime's headers, and leave a source as it was.
+    release = [include / "verilated_config.h"]
+    headers = [*sorted([*folder.glob("*.h"), folder / "pins.inc"]), *release]
     common = [
         f"-I{include}",
         f"-I{include / 'vltstd'}",
@@ -91,8 +93,6 @@ def verilate(
         for batch in _batches(group)
     ]
     runtime = [["", "_threads"], *[["_dpi", "_vpi"]] * vpi, *[["_vcd_c"]] * waves, *[["_cov"]] * coverage]
-    # A new release may change the runtime's headers, and leave one of its sources as it was.
-    release = [include / "verilated_config.h"]
     units += [
         cxx.Unit([include / f"verilated{part}.cpp" for part in parts], [*common, "-O1"], release)
         for parts in runtime

@@ -1,7 +1,6 @@
 """The pins of one port, as a cocotb bench reads and drives them."""
 
 import random
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,15 +8,15 @@ from ..eda.verilog import ExportedPort
 
 
 class Pins:
-    """A pin that the port lacks reads as 0, and ignores what it is given."""
+    """Each is indexed by its short name. One that the port lacks reads as 0, and ignores what it is given."""
 
     def __init__(self, dut: Any, port: ExportedPort) -> None:
         self.name = port.prefix
-        self.widths = defaultdict(int, {pin.name: pin.width for pin in port.pins})
+        self.widths = {pin.name: pin.width for pin in port.pins}
         self._handles = {pin.name: dut[pin.verilog_name] for pin in port.pins}
         self._driven: dict[str, int] = {}
 
-    def get(self, pin: str) -> int:
+    def __getitem__(self, pin: str) -> int:
         """Its value; X or Z in any bit fails the test."""
         if pin not in self._handles:
             return 0
@@ -25,13 +24,19 @@ class Pins:
         try:
             return int(value)
         except ValueError:
-            raise AssertionError(f"{self.name}_{pin} is {value}") from None
+            raise AssertionError(f"{self.name}_{pin} is {value}, and must be known") from None
 
-    def set(self, pin: str, value: int) -> None:
+    def __setitem__(self, pin: str, value: int) -> None:
         if pin in self._handles and self._driven.get(pin) != value:
-            self._handles[pin].value = self._driven[pin] = value
+            self._driven[pin] = value
+            self._handles[pin].value = value & (1 << self.widths[pin]) - 1
+
+    def fields(self, channel: str) -> list[str]:
+        """The payload pins of an AXI channel."""
+        names = [name.removeprefix(channel) for name in self.widths if name.startswith(channel)]
+        return [name for name in names if name not in ("valid", "ready")]
 
     def scramble(self, pins: Iterable[str], rng: random.Random) -> None:
         """Now and then, put noise on pins that mean nothing in this cycle."""
         for pin in pins if rng.random() < 0.2 else ():
-            self.set(pin, rng.getrandbits(self.widths[pin]))
+            self[pin] = rng.getrandbits(self.widths.get(pin, 0))

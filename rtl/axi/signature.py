@@ -9,7 +9,6 @@ from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import In, Out
 
 REQUESTS = ("aw", "w", "ar")
-RESPONSES = ("b", "r")
 CHANNELS = ("aw", "w", "b", "ar", "r")
 
 PAGE_BITS = 12

@@ -2,40 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from ...eda.verilog import ExportedPort
 from ...rtl.axi.ports import Endpoint
+from ..pins import Pins
 from .protocol import EXOKAY, INCR, Beat, burst_fault, spans, strobes
 
 CHANNELS = ("aw", "w", "ar", "b", "r")
-
-
-class Pins:
-    """A port's pins by their short names. One that the port lacks ignores what it is given."""
-
-    def __init__(self, dut: Any, port: ExportedPort) -> None:
-        self.prefix = port.prefix
-        self.widths = {pin.name: pin.width for pin in port.pins}
-        self._handles = {pin.name: dut[pin.verilog_name] for pin in port.pins}
-        self._driven: dict[str, int] = {}
-
-    def __getitem__(self, name: str) -> int:
-        value = self._handles[name].value
-        try:
-            return int(value)
-        except ValueError:
-            raise AssertionError(f"{self.prefix}_{name} is {value}, and must be known") from None
-
-    def __setitem__(self, name: str, value: int) -> None:
-        if name in self._handles and self._driven.get(name) != value:
-            self._driven[name] = value
-            self._handles[name].value = value & (1 << self.widths[name]) - 1
-
-    def fields(self, channel: str) -> list[str]:
-        """The payload pins of an AXI channel."""
-        names = [name.removeprefix(channel) for name in self.widths if name.startswith(channel)]
-        return [name for name in names if name not in ("valid", "ready")]
 
 
 class Checker(ABC):
@@ -62,7 +35,7 @@ class Checker(ABC):
                 self.fail(f"{name.upper()} is high in reset")
 
     def fail(self, problem: str) -> NoReturn:
-        raise AssertionError(f"{self.pins.prefix} ({self.end.name}), cycle {self.cycle}: {problem}")
+        raise AssertionError(f"{self.pins.name} ({self.end.name}), cycle {self.cycle}: {problem}")
 
 
 class AxiChecker(Checker):

@@ -11,8 +11,9 @@ from cocotb.triggers import ClockCycles, RisingEdge
 from ...rtl.axi.ports import PortMap, SubordinateEndpoint
 from ...rtl.top import Clock
 from .. import job
+from ..pins import Pins
 from . import scoreboard
-from .checker import Checker, Pins, checker_for
+from .checker import Checker, checker_for
 from .managers import Agent, AxiManager, Manager, WishboneManager
 from .protocol import SIDEBAND, SLVERR, Transaction, spans
 from .scoreboard import Store

@@ -59,17 +59,17 @@ class Manager:
             if self.offering:
                 self.locking = self.waiting[0].lock
                 for pin, value in self.waiting[0].request._asdict().items():
-                    self.pins.set(pin, value)
+                    self.pins[pin] = value
         in_cycle = self.offering or self.locking or bool(self.open)
         if not self.offering:
             self.pins.scramble(Request._fields, self.rng)
-        self.pins.set("cyc", int(in_cycle))
-        self.pins.set("stb", int(self.offering))
-        self.pins.set("lock", int(self.locking if in_cycle else self.rng.random() < 0.2))
+        self.pins["cyc"] = int(in_cycle)
+        self.pins["stb"] = int(self.offering)
+        self.pins["lock"] = int(self.locking if in_cycle else self.rng.random() < 0.2)
 
     def sent(self, cycle: int) -> Transfer | None:
         """The transfer that the bus takes at this edge."""
-        if not self.offering or self.pins.get("stall"):
+        if not self.offering or self.pins["stall"]:
             return None
         transfer = self.waiting.popleft()
         transfer.sent_at, self.offering, self._ending = cycle, False, transfer.ends_cycle
@@ -77,7 +77,7 @@ class Manager:
         return transfer
 
     def check_reply(self, cycle: int) -> None:
-        ack, err = self.pins.get("ack"), self.pins.get("err")
+        ack, err = self.pins["ack"], self.pins["err"]
         if not ack and not err:
             return
         assert self.open, f"{self.pins.name} got a reply that it did not ask for"
@@ -86,7 +86,7 @@ class Manager:
         about = f"{self.pins.name}, address {transfer.request.adr:#x}"
         assert (ack, err) == ((0, 1) if transfer.expected is None else (1, 0)), f"{about}: {ack=}, {err=}"
         if ack and not transfer.request.we:
-            data = self.pins.get("dat_r")
+            data = self.pins["dat_r"]
             assert data == transfer.expected, f"{about}: read {data:#x}, and expected {transfer.expected:#x}"
 
 
@@ -117,7 +117,7 @@ class Subordinate:
 
     def drive(self, cycle: int) -> None:
         """In the middle of the cycle, when the request has settled."""
-        asked = bool(self.pins.get("cyc") and self.pins.get("stb"))
+        asked = bool(self.pins["cyc"] and self.pins["stb"])
         if self.style in ("classic", "instant"):
             replies = (
                 asked
@@ -137,14 +137,14 @@ class Subordinate:
             "dat_r": data,
         }
         for pin, level in levels.items():
-            self.pins.set(pin, int(level))
+            self.pins[pin] = int(level)
 
     def sample(self, cycle: int, transfer: Transfer | None, held: bool | None) -> Request | None:
         """The request that it takes at this edge, which should be that of ``transfer``.
 
         ``held`` says whether a locked cycle should keep its ``cyc`` high, if that is known.
         """
-        cyc, stb, name = self.pins.get("cyc"), self.pins.get("stb"), self.pins.name
+        cyc, stb, name = self.pins["cyc"], self.pins["stb"], self.pins.name
         request = Request(*map(self.pins.get, Request._fields)) if stb else None
         assert cyc or not stb, f"{name} has stb without cyc"
         assert self._stalled in (None, request) or (self.may_be_dropped and not stb), (

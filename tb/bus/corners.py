@@ -133,7 +133,7 @@ async def reset_with_a_lock_held(dut: Any) -> None:
     before.subordinates[0].style = "deaf"
     await before.run(1)
     for pin in ("cyc", "stb"):
-        before.managers[0].pins.set(pin, 0)
+        before.managers[0].pins[pin] = 0
     await job.reset(dut, cycles=1)
     after = Rig(dut, before.rng)
     for route in _spread():

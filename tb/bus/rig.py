@@ -109,7 +109,7 @@ class Rig:
             )
             self._lock_holder = manager if manager.locking else None
             if target is not None and self.subordinates[target].style != "deaf":
-                assert self.subordinates[target].pins.get("lock") == manager.locking, "lock was not passed on"
+                assert self.subordinates[target].pins["lock"] == manager.locking, "lock was not passed on"
             self.senders.append(i)
         due = (
             each.open or (each.waiting and each.waiting[0].ready_at <= self.cycle) for each in self.managers

@@ -41,7 +41,7 @@ class Schedule:
         owner = self._choose_owner(qos)
         assert set(senders) <= {owner}, f"manager {min(senders)} was served in the turn of manager {owner}"
         manager = None if owner is None else self._managers[owner]
-        strobed = {j for j, each in enumerate(self._subordinates) if each.pins.get("stb")}
+        strobed = {j for j, each in enumerate(self._subordinates) if each.pins["stb"]}
         if manager and (manager.offering or senders):
             request = (manager.open[-1] if senders else manager.waiting[0]).request
             target, is_out = self._target(request.adr), bool(senders or strobed)
@@ -79,7 +79,7 @@ class Schedule:
         self._open += [sent] if sent else []
 
     def _choose_owner(self, qos: Sequence[int]) -> int | None:
-        asking = [i for i, each in enumerate(self._managers) if each.pins.get("stb")]
+        asking = [i for i, each in enumerate(self._managers) if each.pins["stb"]]
         goes_on = self._was_stalled or (self._owner in asking and self._left_in_turn > 0)
         if self._owner is None or not (goes_on or self._managers[self._owner].locking):
             self._owner = self._turns.serve(asking, qos) if asking else None

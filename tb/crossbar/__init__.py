@@ -8,9 +8,7 @@ from .proofs import proofs
 
 HARNESS = Harness(
     examples=["crossbar_8x8", "crossbar_8x8_voq"],
-    benches=lambda design: [
-        stream_bench(model="" if design.plugs() else f"{__name__}.model:SwitchModel")
-    ],
+    benches=lambda design: [stream_bench(model="" if design.plugs() else f"{__name__}.model:SwitchModel")],
     fabric=switch_fabric,
     proofs=proofs,
     plan=lambda design: SwitchPlan,

@@ -147,7 +147,7 @@ async def dropped_counts_until_it_wraps(dut: Any) -> None:
         count = run.rng.choice([run.sources, run.rng.randint(1, run.sources)])
         for port in run.rng.sample(run.endpoints.inputs, count):
             for pin, value in (("tdest", run.outputs), ("tlast", 1), ("tvalid", 1)):
-                port.set(pin, value)
+                port[pin] = value
         cycles = run.rng.randint(1, 1 + min(dropped, wrap // 16) // count)
         await Timer((cycles - 0.5) * job.PERIOD_NS, "ns")
         await ClockCycles(clock, 1)

@@ -54,7 +54,7 @@ def _spread(shift: int = 0) -> list[tuple[int, int]]:
 async def until_offered(way: Endpoints, dest: int) -> None:
     for _ in range(_PATIENCE):
         await way.run(1)
-        if way.outputs[dest].get("tvalid"):
+        if way.outputs[dest]["tvalid"]:
             return
     raise AssertionError(f"cycle {way.cycle}: nothing came to {way.outputs[dest].name}")
 
@@ -70,7 +70,7 @@ async def fill(
                 way.send(packets([route], [length]))
                 backlog[route] = length
         await way.run(1)
-        moved = [route for route in routes if way.inputs[route[0]].get("tready")]
+        moved = [route for route in routes if way.inputs[route[0]]["tready"]]
         for route in moved:
             backlog[route] -= 1
         still = 0 if moved else still + 1
@@ -91,8 +91,8 @@ async def every_length_at_every_port(way: Endpoints) -> None:
 @on_each_way
 async def every_beat_waits(way: Endpoints) -> None:
     """Each source pauses after each beat, and each output takes a beat only when it has held it back."""
-    way.idle = lambda source: bool(way.inputs[source].get("tvalid"))
-    way.stall = lambda dest: way.outputs[dest].get("tvalid") <= way.outputs[dest].get("tready")
+    way.idle = lambda source: bool(way.inputs[source]["tvalid"])
+    way.stall = lambda dest: way.outputs[dest]["tvalid"] <= way.outputs[dest]["tready"]
     way.send(packets(_spread(), [4, 3]))
     await way.drain()
 

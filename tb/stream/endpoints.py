@@ -37,7 +37,7 @@ class Flight:
 
 class StreamPort(Pins):
     def beat(self) -> Beat:
-        return Beat(*map(self.get, Beat._fields))
+        return Beat(*(self[pin] for pin in Beat._fields))
 
 
 class Endpoints:
@@ -77,7 +77,7 @@ class Endpoints:
     def send(self, packets: Iterable[Packet], *, ragged: bool = False, kept: int = 0) -> None:
         """Queue packets of random contents. A ``ragged`` one ends in any number of bytes, or in ``kept``."""
         for packet in packets:
-            widths, bits = self.inputs[packet.source].widths, self._rng.getrandbits
+            widths, bits = defaultdict(int, self.inputs[packet.source].widths), self._rng.getrandbits
             full = (1 << widths["tkeep"]) - 1
             beats = [Beat(bits(widths["tdata"]), full, bits(widths["tuser"]), 0) for _ in range(packet.flits)]
             keep = full >> self._rng.randrange(widths["tkeep"]) if ragged and full else full
@@ -114,7 +114,7 @@ class Endpoints:
     def release(self) -> None:
         """Stop offering, as a source in reset does."""
         for port in self.inputs:
-            port.set("tvalid", 0)
+            port["tvalid"] = 0
 
     async def _step(self) -> None:
         for source, port in enumerate(self.inputs):
@@ -125,13 +125,13 @@ class Endpoints:
             for dest in range(len(self.outputs))
         ]
         for port, is_ready in zip(self.outputs, ready, strict=True):
-            port.set("tready", int(is_ready))
+            port["tready"] = int(is_ready)
         if not self._offering and not any(self._flights.values()):
             self._last_progress = self.cycle
         await self._edge
 
-        sent = [source for source in sorted(self._offering) if self.inputs[source].get("tready")]
-        shown = [(port.get("tid"), port.beat()) if port.get("tvalid") else None for port in self.outputs]
+        sent = [source for source in sorted(self._offering) if self.inputs[source]["tready"]]
+        shown = [(port["tid"], port.beat()) if port["tvalid"] else None for port in self.outputs]
         if self.watch:
             self.watch(sent, [each[0] if each else None for each in shown], ready)
         for source in sent:
@@ -150,11 +150,11 @@ class Endpoints:
     def _offer(self, source: int, port: StreamPort) -> None:
         waiting = self._waiting[source]
         offers = bool(waiting) and waiting[0].packet.created <= self.cycle and not self.idle(source)
-        port.set("tvalid", int(offers))
+        port["tvalid"] = int(offers)
         if offers:
             flight = waiting[0]
             for pin, value in (*flight.beats[flight.sent]._asdict().items(), ("tdest", flight.packet.dest)):
-                port.set(pin, value)
+                port[pin] = value
             if flight.sent and self.noisy:
                 port.scramble(["tdest"], self._rng)
             self._offering.add(source)

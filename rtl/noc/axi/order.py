@@ -1,9 +1,10 @@
 """Keeping responses in order within an ID."""
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ...axi.order import fold
 from ...common.select import index_width, select
 
 
@@ -32,7 +33,7 @@ class OpenIds(wiring.Component):
         buckets = range(1 << self._hash_width)
         counts = [Signal(range(self._max_open + 1), name=f"bucket{n}_open") for n in buckets]
         nodes = [Signal.like(self.node, name=f"bucket{n}_node") for n in buckets]
-        asked, closing = self._hash(self.id), self._hash(self.closed_id)
+        asked, closing = fold(self.id, self._hash_width), fold(self.closed_id, self._hash_width)
         m.d.comb += [
             self.idle.eq(select(asked, [count == 0 for count in counts])),
             self.clear.eq(self.idle | (select(asked, nodes) == self.node)),
@@ -43,6 +44,3 @@ class OpenIds(wiring.Component):
             with m.If(opened):
                 m.d.sync += node.eq(self.node)
         return m
-
-    def _hash(self, value: Value) -> Value:
-        return Cat(value[bit :: self._hash_width].xor() for bit in range(self._hash_width))

@@ -11,7 +11,7 @@ WIDTHS = Widths(id=2)
 
 
 class FakePins(dict):
-    prefix = "s00"
+    name = "s00"
 
     def __missing__(self, name):
         return 0
