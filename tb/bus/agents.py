@@ -145,7 +145,7 @@ class Subordinate:
         ``held`` says whether a locked cycle should keep its ``cyc`` high, if that is known.
         """
         cyc, stb, name = self.pins["cyc"], self.pins["stb"], self.pins.name
-        request = Request(*map(self.pins.get, Request._fields)) if stb else None
+        request = Request(*(self.pins[pin] for pin in Request._fields)) if stb else None
         assert cyc or not stb, f"{name} has stb without cyc"
         assert self._stalled in (None, request) or (self.may_be_dropped and not stb), (
             f"{name}: a stalled request changed"

@@ -57,7 +57,7 @@ class Schedule:
 
         is_locked = bool(manager and manager.locking)
         for subordinate in self._subordinates:
-            lock, cyc = map(subordinate.pins.get, ("lock", "cyc"))
+            lock, cyc = subordinate.pins["lock"], subordinate.pins["cyc"]
             assert not cyc or lock == is_locked, f"{subordinate.pins.name} has lock={lock}"
         self._held = self._held | strobed if is_locked else set()
         return self._held
