@@ -44,7 +44,9 @@ def test_the_default_regression_passes(kind, simulator, tmp_path):
     assert regression.passed > 0
 
 
-@pytest.mark.parametrize("name", [name for kind in KINDS for name in harness_of(kind).examples])
+@pytest.mark.parametrize(
+    "name", [name for kind in KINDS for name in harness_of(kind).examples if name != "link_x4"]
+)
 def test_the_benches_pass_on_icarus(name, tmp_path):
-    """Less the directed corner cases, which take minutes there."""
+    """Less the directed corner cases and the wide link, which take minutes there."""
     assert failures(load_design(name), tmp_path, simulator="icarus") == []

@@ -11,7 +11,15 @@ from busloom import app
 from busloom.app.cli import application
 from manual import PAGES, ROOT, blocks, follow
 
-LONG = {"coverage.md", "simulation.md", "synthesis.md", "trust.md"}
+LONG = {
+    "axi.md",
+    "axi-testing.md",
+    "coverage.md",
+    "measuring.md",
+    "simulation.md",
+    "synthesis.md",
+    "trust.md",
+}
 """Pages whose commands take minutes."""
 KEYS_ARE_IN = {
     "bus": ["bus.md"],

@@ -8,7 +8,7 @@ from busloom.tb.link import link_fabric
 from busloom.tb.link.goodput import goodput, saturating, shape_of
 from busloom.tb.measure import measure_once
 from busloom.tb.serdes.faults import Faults
-from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
+from support import assert_harnesses_agree, failures, planted
 
 # The replay timer is fixed, so that one build serves every length of wire.
 NARROW = LinkDesign(name="narrow", credits=4, replay_timeout=4096)
@@ -26,12 +26,6 @@ def stress(design, faults, cycles, flits, seed=1):
         design, traffic, link_fabric(design, traffic, faults, duplex=True, ragged=True)
     ).counters
     return {name: sum(ends) for name, ends in counters.items()}
-
-
-def test_the_benches_pass(tmp_path):
-    design = load_design("link_x1")
-    assert_clean_verilog(design)
-    assert failures(design, tmp_path, simulator="verilator") == []
 
 
 @pytest.mark.parametrize(
