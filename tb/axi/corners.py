@@ -73,6 +73,20 @@ async def every_shape_of_burst(dut: Any) -> None:
     await system.finish()
 
 
+@cocotb.test(skip=not PLAN.burst_routes)
+async def every_carry_is_taken(dut: Any) -> None:
+    """From a page's last beat, FIXED and WRAP must not carry. The longest INCR may gain a wide beat."""
+    system = await System(dut).start()
+    for route in _spread(PLAN.burst_routes):
+        widths = route.near.widths
+        for kind, (size, beats) in product((FIXED, WRAP), ((0, 4), (widths.size, 2))):
+            _send(system, route, burst=kind, len=beats - 1, size=size, offset=PAGE - (1 << size))
+        if widths.data < max(PLAN.design.data_width, route.far.widths.data):
+            beats = min(256, PAGE // widths.lanes - 1)
+            _send(system, route, len=beats - 1, size=widths.size, offset=widths.lanes, cache=2)
+    await system.finish()
+
+
 @cocotb.test
 async def every_edge_strobe_and_refusal(dut: Any) -> None:
     system = await System(dut).start()

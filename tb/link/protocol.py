@@ -131,6 +131,10 @@ async def greeting_takes_both_steps(dut: Any) -> None:
         f"it counts {unheard} more statuses and beats than it sent"
     )
     assert not talk.counters["credit_stalls"], "it counts a stall, and has credit"
+    for _ in range(4):
+        before = talk.counters["beats_sent"]
+        await peer.run(1)
+        assert talk.counters["beats_sent"] - before in (0, 1), "it counts more than a beat in a cycle"
 
 
 @with_peer
@@ -292,27 +296,35 @@ async def a_busy_sender_still_answers(dut: Any) -> None:
     talk = await Talk.up(dut, limit=NUMBERS // 2)
     peer, interval = talk.peer, _DESIGN.beats_between_acks
 
-    async def beats_until(answer: Dllp, most: int) -> int:
-        began = peer.beats_heard
-        while answer not in (heard := peer.take()):
-            assert peer.beats_heard - began <= most, f"under load, {answer} did not come in {most} beats"
-            peer.say(*(Dllp(ACK, each.number) for each in heard if isinstance(each, Tlp)))
-            while talk.source.count() < 2:
-                talk.source.send_nowait(talk.rng.randbytes(_DESIGN.max_payload))
-            await peer.run(2)
+    async def keep_busy() -> list[Dllp | Tlp]:
+        while talk.source.count() < 2:
+            talk.source.send_nowait(talk.rng.randbytes(_DESIGN.max_payload))
+        await peer.run(2)
+        heard = peer.take()
         peer.say(*(Dllp(ACK, each.number) for each in heard if isinstance(each, Tlp)))
-        return peer.beats_heard - began
+        return heard
+
+    async def comes(answer: Dllp, most: int) -> None:
+        began = peer.beats_heard
+        while answer not in await keep_busy():
+            assert peer.beats_heard - began <= most, f"under load, {answer} did not come in {most} beats"
 
     # With a short interval, the packet may arrive too late for one Ack, and so wait for the next.
     number, round_trip = 0, _ANSWER_BEATS + _SHORTEST // _DESIGN.lanes
     slack = 24 if interval >= round_trip else round_trip + _PACKET_BEATS
     for number in range(4 if interval <= 128 else 1):
         peer.say(talk.tlp(number))
-        waited = await beats_until(Dllp(ACK, number), interval + _PACKET_BEATS + slack)
-        is_never_idle = number > 1 and _DESIGN.credits * _PACKET_BEATS >= 96 and _DESIGN.lanes == 1
-        assert waited >= interval - 16 or not is_never_idle, f"under load, an Ack came after {waited} beats"
+        await comes(Dllp(ACK, number), interval + _PACKET_BEATS + slack)
+    if interval <= 128 and _DESIGN.credits * _PACKET_BEATS >= 96 and _DESIGN.lanes == 1:  # it is never idle
+        statuses, began = talk.counters["statuses_sent"], peer.beats_heard
+        for number in range(4, 16):
+            peer.say(talk.tlp(number))
+            for _ in range(_PACKET_BEATS):
+                await keep_busy()
+        statuses, beats = talk.counters["statuses_sent"] - statuses, peer.beats_heard - began
+        assert statuses <= beats // interval + 1, f"under load, it sent {statuses} Acks in {beats} beats"
     peer.say(talk.spoilt(talk.tlp(number + 1), -1))
-    await beats_until(Dllp(NAK, number), round_trip + _PACKET_BEATS)
+    await comes(Dllp(NAK, number), round_trip + _PACKET_BEATS)
 
 
 @with_peer
