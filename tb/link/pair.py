@@ -45,7 +45,10 @@ class _End:
 
 
 class Wires(Elaboratable):
-    """Between two ends, each of which has ``tx_words`` and ``rx_words``."""
+    """Between two ends, each of which has ``tx_words`` and ``rx_words``.
+
+    A reset empties them: a receiver would rightly lock on training left in flight, and then lose that lock.
+    """
 
     def __init__(self, design: LinkDesign, near: Any, far: Any) -> None:
         self._design, self._near, self._far = design, near, far
@@ -80,7 +83,9 @@ class Wires(Elaboratable):
         slot = Signal(range(delay - 1))
         m.d.sync += slot.eq(next_slot(slot, delay - 1))
         m.d.comb += [write.addr.eq(slot), write.data.eq(words), write.en.eq(1), read.addr.eq(slot)]
-        return read.data
+        wrapped, filled = Signal(), Signal()
+        m.d.sync += [wrapped.eq(wrapped | (slot == delay - 2)), filled.eq(wrapped)]
+        return Mux(filled, read.data, 0)
 
 
 def two_ends(design: LinkDesign) -> Top:
