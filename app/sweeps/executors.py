@@ -51,9 +51,14 @@ def _on_dask(scheduler: str) -> Iterator[Executor]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise ToolError("--scheduler needs Dask; install it with: pip install 'busloom[cluster]'") from None
+
+    class ClosedByHand(Client):
+        def __del__(self) -> None:
+            """Dask's own, for a client that never started, waits and then prints a traceback."""
+
     try:
-        client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except ValueError as error:
+        client = ClosedByHand(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{error}; {example}", key="--scheduler") from None
     except OSError:
         problem = f"no Dask scheduler answers at {scheduler}; start one with `dask scheduler`"

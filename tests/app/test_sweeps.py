@@ -163,6 +163,14 @@ def test_a_dask_cluster_finishes_the_sweep_when_a_worker_is_killed(tmp_path):
     assert [row["latency_mean"] for row in result["rows"]] == expected(seeds, 6000)
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1", "tpc://127.0.0.1:8786"])
+def test_a_mistyped_scheduler_gets_one_line(address, tmp_path):
+    command = [*arguments([1], 100, tmp_path), "--scheduler", address]
+    with started(*command, stderr=subprocess.PIPE) as sweeping:
+        (line,) = sweeping.communicate(timeout=600)[1].splitlines()
+    assert sweeping.returncode == 2 and "write it like tcp://" in line
+
+
 def test_a_worker_without_this_busloom_is_named(monkeypatch):
     from distributed import LocalCluster
 
