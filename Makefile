@@ -7,6 +7,7 @@ SEEDS ?= 1
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+COMPILE := $(BIN)/python -m compileall -q app base eda models rtl tb
 
 .DEFAULT_GOAL := help
 .PHONY: help demo test sim verilog lint docs prove mutate soak bench clean
@@ -70,11 +71,12 @@ clean: ## Remove what these targets wrote here. The cache stays; `busloom doctor
 
 .venv/run.stamp: pyproject.toml constraints.txt .venv/python.stamp
 	$(INSTALL) -e .
-	@$(BIN)/python -m compileall -q app base eda models rtl tb
+	@$(COMPILE)
 	@touch $@
 
 .venv/dev.stamp: pyproject.toml constraints.txt .venv/python.stamp
 	$(INSTALL) -e '.[dev]'
+	@$(COMPILE)
 	@rm -rf .venv/typed && mkdir -p .venv/typed/busloom && cd .venv/typed/busloom \
 		&& ln -s $(addprefix ../../../,busloom/__init__.py app base eda models rtl tb) .
 	@touch $@ .venv/run.stamp
