@@ -304,18 +304,22 @@ async def a_busy_sender_still_answers(dut: Any) -> None:
         peer.say(*(Dllp(ACK, each.number) for each in heard if isinstance(each, Tlp)))
         return heard
 
-    async def comes(answer: Dllp, most: int) -> None:
+    async def beats_until(answer: Dllp, most: int) -> int:
         began = peer.beats_heard
         while answer not in await keep_busy():
             assert peer.beats_heard - began <= most, f"under load, {answer} did not come in {most} beats"
+        return peer.beats_heard - began
 
     # With a short interval, the packet may arrive too late for one Ack, and so wait for the next.
     number, round_trip = 0, _ANSWER_BEATS + _SHORTEST // _DESIGN.lanes
     slack = 24 if interval >= round_trip else round_trip + _PACKET_BEATS
+    stays_busy = _DESIGN.credits * _PACKET_BEATS >= 96 and _DESIGN.lanes == 1
     for number in range(4 if interval <= 128 else 1):
         peer.say(talk.tlp(number))
-        await comes(Dllp(ACK, number), interval + _PACKET_BEATS + slack)
-    if interval <= 128 and _DESIGN.credits * _PACKET_BEATS >= 96 and _DESIGN.lanes == 1:  # it is never idle
+        waited = await beats_until(Dllp(ACK, number), interval + _PACKET_BEATS + slack)
+        if stays_busy and number > 1:
+            assert waited >= interval - 16, f"under load, an Ack came after {waited} beats"
+    if stays_busy and interval <= 128:
         statuses, began = talk.counters["statuses_sent"], peer.beats_heard
         for number in range(4, 16):
             peer.say(talk.tlp(number))
@@ -324,7 +328,7 @@ async def a_busy_sender_still_answers(dut: Any) -> None:
         statuses, beats = talk.counters["statuses_sent"] - statuses, peer.beats_heard - began
         assert statuses <= beats // interval + 1, f"under load, it sent {statuses} Acks in {beats} beats"
     peer.say(talk.spoilt(talk.tlp(number + 1), -1))
-    await comes(Dllp(NAK, number), round_trip + _PACKET_BEATS)
+    await beats_until(Dllp(NAK, number), round_trip + _PACKET_BEATS)
 
 
 @with_peer
