@@ -1,26 +1,21 @@
 """One end of a link against a peer in Python, which sees the rules that two like ends could both break."""
 
-import logging
-import random
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import cocotb
-from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 
 from ...rtl.link.settings import IDLE_REFRESH_BEATS
 from ...rtl.link.tokens import ACK, EDB, INIT_FC1, INIT_FC2, NAK, SEQUENCE_BITS, UPDATE_FC
 from .. import job
 from ..serdes import shortest_reset
-from ..serdes.counters import Counters
 from ..serdes.spelling import END_OF_DATA, flipped
-from .peer import NUMBERS, Dllp, Peer, Tlp, token
+from .peer import NUMBERS, Dllp, Tlp, token
+from .talk import ANSWER_BEATS, Talk
 
 _DESIGN = job.current().design
 _KINDS = (ACK, NAK, INIT_FC1, INIT_FC2, UPDATE_FC)
-_ANSWER_BEATS = 56
-"""Within which the effect of what the peer has said is back on the line."""
 _SOME = range(1, 1 << 16)
 _SHORTEST = _DESIGN.header_bytes // 4
 _PACKET_BEATS = -(-(_DESIGN.max_payload + _DESIGN.header_bytes) // _DESIGN.beat_bytes)
@@ -33,67 +28,10 @@ with_peer = cocotb.skipif(
     not _CAN_SPEAK or bool(_DESIGN.plugs()) or _IS_SLOW, reason="the peer is for 128b/130b at speed"
 )
 leaves_packets_unanswered = cocotb.skipif(
-    _DESIGN.timeout_cycles < _DESIGN.cycles_for(2 * (_ANSWER_BEATS + 3 * _SHORTEST) + 40),
+    _DESIGN.timeout_cycles < _DESIGN.cycles_for(2 * (ANSWER_BEATS + 3 * _SHORTEST) + 40),
     reason="its timeout would cut in",
 )
 waits_for_timeouts = cocotb.skipif(_DESIGN.timeout_cycles > 2048, reason="its timeout takes too long")
-
-
-class Talk:
-    """The peer, and bus models on the streams of the end that it talks to."""
-
-    def __init__(self, dut: Any, lag_bits: int = 0) -> None:
-        self.dut, self.rng = dut, random.Random(cocotb.RANDOM_SEED)
-        self.peer = Peer(dut, self.rng, lag_bits=lag_bits)
-        self.counters = Counters(dut, "far", ("beats_sent", "statuses_sent", "credit_stalls"))
-
-    @classmethod
-    async def up(cls, dut: Any, *, limit: int = 0, lag_bits: int = 0) -> "Talk":
-        await job.start(dut)
-        talk = cls(dut, lag_bits)
-        logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.WARNING)
-        talk.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "back_in"), dut.aclk)
-        talk.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m00_axis"), dut.aclk)
-        talk.train()
-        await talk.after("the greeting", Dllp(INIT_FC1, limit), Dllp(INIT_FC2, limit))
-        assert dut.far_up.value, "the link is not up after the greeting"
-        talk.peer.take()
-        return talk
-
-    source: AxiStreamSource
-    sink: AxiStreamSink
-
-    def train(self, pairs: int = 1) -> None:
-        self.peer.training(pairs)
-        self.peer.send(lambda lane: lane.start())
-
-    async def after(
-        self, what: str, *items: Dllp | Tlp | bytes, beats: int = _ANSWER_BEATS, **events: int | range
-    ) -> None:
-        self.peer.say(*items)
-        await self.peer.flush(beats)
-        self.counters.check(what, events)
-
-    def tlp(self, number: int) -> Tlp:
-        return Tlp(number, self.rng.randbytes(self.rng.randint(1, min(_DESIGN.max_payload, 12))))
-
-    def offer(self, first: int, count: int) -> list[Tlp]:
-        """Give the design some frames; these are the packets that it should make of them."""
-        packets = [self.tlp(first + n) for n in range(count)]
-        for packet in packets:
-            self.source.send_nowait(packet.payload)
-        return packets
-
-    def spoilt(self, item: Dllp | Tlp, bit: int) -> bytes:
-        spelt = self.peer.spell(item)
-        return (int.from_bytes(spelt, "little") ^ 1 << bit % (8 * len(spelt))).to_bytes(len(spelt), "little")
-
-    def delivered(self) -> list[bytes]:
-        return [bytes(self.sink.recv_nowait().tdata) for _ in range(self.sink.count())]
-
-    def check_sent(self, what: str, packets: Sequence[Tlp]) -> None:
-        heard = [each for each in self.peer.take() if isinstance(each, Tlp)]
-        assert heard == packets, f"after {what} it sent {heard}, and not {packets}"
 
 
 @with_peer
@@ -111,7 +49,7 @@ async def greeting_takes_both_steps(dut: Any) -> None:
         statuses += len(peer.heard)
         assert peer.take(_KINDS)[-1] == (answer, credits), f"{said} did not get the answer {answer:#x}"
         assert not dut.far_up.value and not dut.m00_axis_tvalid.value, f"the link is up after {said}"
-    await talk.after("the first credits", Dllp(UPDATE_FC, 1), beats=_ANSWER_BEATS + 4 * IDLE_REFRESH_BEATS)
+    await talk.after("the first credits", Dllp(UPDATE_FC, 1), beats=ANSWER_BEATS + 4 * IDLE_REFRESH_BEATS)
     assert dut.far_up.value, "the link is not up after the first credits"
     assert set(peer.heard[-6:]) == {(ACK, NUMBERS - 1), (UPDATE_FC, credits)}, (
         f"at rest it says {peer.heard[-6:]}"
@@ -198,7 +136,7 @@ async def a_packet_with_no_credit_spoils_none(dut: Any) -> None:
         sequence_errors=len(packets) - fit,
     )
     talk.sink.pause = False
-    await talk.after("room", beats=_ANSWER_BEATS + 3 * fit)
+    await talk.after("room", beats=ANSWER_BEATS + 3 * fit)
     assert talk.delivered() == [each.payload for each in packets[:fit]], (
         "the packets that had room were spoilt"
     )
@@ -260,7 +198,7 @@ async def credits_acks_and_naks_are_obeyed(dut: Any) -> None:
         await talk.after(
             what,
             *items,
-            beats=_ANSWER_BEATS + 3 * _SHORTEST,
+            beats=ANSWER_BEATS + 3 * _SHORTEST,
             packets_sent=len(wanted),
             naks=naks,
             replay_timeouts=timeouts,
@@ -311,7 +249,7 @@ async def a_busy_sender_still_answers(dut: Any) -> None:
         return peer.beats_heard - began
 
     # With a short interval, the packet may arrive too late for one Ack, and so wait for the next.
-    number, round_trip = 0, _ANSWER_BEATS + _SHORTEST // _DESIGN.lanes
+    number, round_trip = 0, ANSWER_BEATS + _SHORTEST // _DESIGN.lanes
     slack = 24 if interval >= round_trip else round_trip + _PACKET_BEATS
     stays_busy = _DESIGN.credits * _PACKET_BEATS >= 96 and _DESIGN.lanes == 1
     for number in range(4 if interval <= 128 else 1):
