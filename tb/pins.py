@@ -8,7 +8,7 @@ from ..eda.verilog import ExportedPort
 
 
 class Pins:
-    """Each is indexed by its short name. One that the port lacks reads as 0, and ignores what it is given."""
+    """By their short names. One that the port lacks ignores what it is given, and cannot be read."""
 
     def __init__(self, dut: Any, port: ExportedPort) -> None:
         self.name = port.prefix
@@ -18,8 +18,6 @@ class Pins:
 
     def __getitem__(self, pin: str) -> int:
         """Its value; X or Z in any bit fails the test."""
-        if pin not in self._handles:
-            return 0
         value = self._handles[pin].value
         try:
             return int(value)
