@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ...base.errors import InputError
+from ...base.errors import InputError, ToolError
 from .. import cache, process, tools
 
 FLATTEN = "setattr -mod -unset keep_hierarchy; flatten"
 """After synthesis, this opens the modules that were kept apart during it."""
+
+_CELL_REDEFINED = re.compile(r"share/yosys/.*Re-definition of module `\\(\w+)'")
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,13 @@ def yosys(files: Sequence[Path], script: str, folder: Path) -> None:
     frontend = "verilog -sv" if any(path.suffix == ".sv" for path in files) else "verilog"
     paths = [path.absolute() for path in files]
     command = [tools.require(tools.YOSYS).path, "-q", "-f", frontend, "-p", script, *paths]
-    process.run(command, cwd=folder, env={"TMPDIR": "."})  # Yosys puts that path into ABC's commands unquoted
+    try:
+        process.run(command, cwd=folder, env={"TMPDIR": "."})  # Yosys gives that path to ABC unquoted
+    except ToolError as error:
+        if cell := _CELL_REDEFINED.search(str(error)):
+            problem = f"{cell[1]!r} is a cell of this FPGA family; use another, such as 'my_{cell[1]}'"
+            raise InputError(problem, key="name") from None
+        raise
 
 
 def top_pins(rtl: Rtl) -> list[TopPin]:
