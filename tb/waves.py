@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from vcd.gtkw import GTKWColor, GTKWSave
 
-from ..base.files import write_whole
+from ..base.files import unwritable, write_whole
 from ..eda.verilog import Export, ExportedPin, ExportedPort
 
 _AXI_CHANNELS = {name.upper(): f"{name}.*" for name in ("aw", "w", "b", "ar", "r")}
@@ -79,8 +79,11 @@ def how_to_open(vcd: Path) -> str:
 
 def remove_waves(vcd: Path) -> None:
     """Remove the waveform of an earlier run, and its save file."""
-    for stale in (vcd, _view_of(vcd)):
-        stale.unlink(missing_ok=True)
+    try:
+        for stale in (vcd, _view_of(vcd)):
+            stale.unlink(missing_ok=True)
+    except OSError as error:
+        raise unwritable(vcd.parent, error) from None
 
 
 def _view_of(vcd: Path) -> Path:

@@ -180,6 +180,13 @@ def test_a_bounded_proof_goes_to_the_depth_that_is_asked(tmp_path):
         prove("bus_soc", depth=201)
 
 
+def test_a_file_in_place_of_the_output_folder_is_bad_input(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="a file stands where a folder is needed"):
+        prove("bus_soc", only="arbiter", output=tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
 def test_a_search_that_runs_out_of_time_says_so(tmp_path):
     finding = run_proof(ANY, replace(proof_of("bus_soc miniature_2x2"), depth=200), tmp_path, seconds=1)
     assert (finding.status, finding.out_of_time) == ("bounded", True)
