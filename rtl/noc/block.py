@@ -46,7 +46,7 @@ def truth_table(reference: str, topology: Topology) -> np.ndarray:
     answer = Signal(len(DIRECTIONS))
     m = Module()
     m.d.comb += answer.eq(ask(m, "routing", plug, here, dest, arrival))
-    fragment = Fragment.get(m, _verilog_reader())
+    fragment = Fragment.get(m, VerilogReader.installed() if plug.is_verilog else None)
     if _has_registers(fragment):
         problem = (
             "a router needs the answer in the same cycle, so a routing can have no registers; remove them"
@@ -66,12 +66,6 @@ def truth_table(reference: str, topology: Topology) -> np.ndarray:
     simulator.add_testbench(try_each)
     simulator.run()
     return entries
-
-
-def _verilog_reader() -> VerilogReader | None:
-    """Reading Verilog takes a tool, which ``rtl`` cannot start. Whoever builds a design has loaded one."""
-    readers: list[Any] = VerilogReader.__subclasses__()
-    return readers[0]() if readers else None
 
 
 def _has_registers(fragment: Any) -> bool:

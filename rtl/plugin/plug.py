@@ -5,6 +5,7 @@ import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,11 @@ class VerilogReader(ABC):
     @abstractmethod
     def read_verilog(self, plug: "Plug") -> Module:
         """The plug-in's logic, joined to the members of ``plug``."""
+
+    @staticmethod
+    def installed() -> "VerilogReader":
+        """The one that the package's entry point names."""
+        return entry_points(group="busloom")["verilog_reader"].load()()
 
 
 class Plug(wiring.Component):

@@ -1,5 +1,8 @@
 """Routings that users write as hardware."""
 
+import subprocess
+import sys
+
 import pytest
 from busloom.base import InputError
 from busloom.eda.verilog import export
@@ -55,6 +58,13 @@ def test_a_block_is_proved_by_its_truth_table_and_is_itself_in_the_router(tmp_pa
     assert design.relation.entries == mesh(y_first).relation.entries
     assert design.router_config().identity_layout["routes"].width == 0
     assert "local_routing" in export(design).path.read_text()
+
+
+def test_verilog_is_read_by_a_program_that_imports_nothing_else(tmp_path):
+    keys = {"routing": saved(tmp_path, "route.v", VERILOG)}
+    program = f"from busloom.rtl import load_design; print(load_design('mesh_4x4', {keys}).routing)"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.stdout.strip(), result.stderr) == (keys["routing"], "")
 
 
 def test_the_side_of_arrival_is_numbered_as_the_manual_says(tmp_path):
