@@ -24,8 +24,9 @@ def axi_bench(promises: Mapping[str, Any] | None = None, name: str = "") -> Benc
 
     ``direct``: the managers with no adapter (default: all). ``shares``: each manager's weight, or False for
     none. ``apart``: subordinates between which ID 1 can overtake ID 0. ``max_open``: a manager's exact limit
-    at the ``unlimited`` subordinates. ``blanks_refusals``: DECERR comes with zero data. ``data_width``: the
-    widest bus inside. ``heeds_qos``: AxQOS is obeyed, with ageing.
+    at the ``unlimited`` subordinates. ``sliced``: those of them with a register slice. ``blanks_refusals``:
+    DECERR comes with zero data. ``data_width``: the widest bus inside. ``heeds_qos``: AxQOS is obeyed, with
+    ageing.
     """
     return Bench(f"{__name__}.bench", promises or {}, name=name)
 
@@ -99,6 +100,7 @@ def promises_of(design: AxiDesign) -> dict[str, Any]:
         "heeds_qos": design.arbiter == "qos" and tuning.max_open >= 8,
         "max_open": tuning.max_open,
         "unlimited": plain,
+        "sliced": [j for j in plain if own[ports.subordinates[j].name].slice],
         "blanks_refusals": all(len(each.subordinates) == 0 for each in design.subordinates),
         "data_width": design.data_width,
     }

@@ -102,14 +102,15 @@ _PLAIN = [
 
 @cocotb.test(skip=not _PLAIN or option("max_open", 0) < 6)
 async def a_quiet_route_is_quick(dut: Any) -> None:
-    """One round trip gains two cycles at most, and a stream of bursts moves a beat in every cycle."""
+    """The crossbar adds two cycles at most to a round trip, and moves a beat of a stream in every cycle."""
     system = await System(dut).start()
     has_queues = job.current().design.tuning.queue_depth > 0
     for manager, target, write in _few(system, _PLAIN * 2, 16):
         alone = send(system, manager, target, write, len=0)
         await system.drain()
         gained = (alone.done or 0) - (alone.accepted or 0) - 1
-        assert gained <= 2 + has_queues, f"the round trip of {alone} gained {gained} cycles"
+        most = 2 + has_queues + 2 * (target in option("sliced", ()))
+        assert gained <= most, f"the round trip of {alone} gained {gained} cycles"
         beats = system.rng.choice([1, 1, 3])
         stream = [send(system, manager, target, write, len=beats - 1, size=0) for _ in range(6)]
         await system.drain()

@@ -37,6 +37,11 @@ def test_odd_shapes_are_clean_and_pass(shape, tmp_path):
     assert failures(SHAPES[shape], tmp_path, simulator="icarus") == []
 
 
+def test_a_slice_may_add_its_cycle_each_way(tmp_path):
+    design = SMALL.replace(managers=1, subordinates=windows({"slice": True}))
+    assert failures(design, tmp_path, simulator="icarus", only="quiet_route") == []
+
+
 @pytest.mark.parametrize(
     "seed",
     [seed if seed in (2, 6, 15) else pytest.param(seed, marks=pytest.mark.soak) for seed in range(200)],
