@@ -1,14 +1,17 @@
 """The pins of one port, as a cocotb bench reads and drives them."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from ..eda.verilog import ExportedPort
 
 
 class Pins:
-    """By their short names. One that the port lacks ignores what it is given, and cannot be read."""
+    """By their short names. One that the port lacks ignores what it is given."""
+
+    optional: Collection[str] = ()
+    """The only ones that may be read where the port lacks them. They read as 0."""
 
     def __init__(self, dut: Any, port: ExportedPort) -> None:
         self.name = port.prefix
@@ -18,6 +21,8 @@ class Pins:
 
     def __getitem__(self, pin: str) -> int:
         """Its value; X or Z in any bit fails the test."""
+        if pin not in self._handles and pin in self.optional:
+            return 0
         value = self._handles[pin].value
         try:
             return int(value)

@@ -36,6 +36,8 @@ class Flight:
 
 
 class StreamPort(Pins):
+    optional = ("tid", "tkeep", "tuser")
+
     def beat(self) -> Beat:
         return Beat(*(self[pin] for pin in Beat._fields))
 
