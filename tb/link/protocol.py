@@ -6,7 +6,7 @@ from typing import Any
 
 import cocotb
 
-from ...rtl.link.settings import IDLE_REFRESH_BEATS
+from ...rtl.link.settings import IDLE_REFRESH_BEATS, REFRESH_BEATS
 from ...rtl.link.tokens import ACK, EDB, INIT_FC1, INIT_FC2, NAK, SEQUENCE_BITS, UPDATE_FC
 from .. import job
 from ..serdes import shortest_reset
@@ -346,3 +346,21 @@ async def skips_and_broken_blocks(dut: Any, lag: int) -> None:
         talk.train(pairs=20)
         await talk.after("new training", beats=28)
         assert dut.far_up.value, "the link is not up after new training"
+
+
+@with_peer
+@cocotb.skipif(_DESIGN.lanes > 1 or _DESIGN.word_width < 32, reason="the silence would take too long")
+@cocotb.test
+async def long_silence_retrains(dut: Any) -> None:
+    """The peer's last word is a Nak, because its counter tells when it was heard."""
+    talk = await Talk.up(dut)
+    talk.peer.say(Dllp(NAK, -1))
+    while not talk.counters["naks"]:
+        assert talk.peer.cycle < 3 * REFRESH_BEATS, "it did not hear the Nak"
+        await talk.peer.run(1)
+    await talk.peer.run(_DESIGN.cycles_for(3 * REFRESH_BEATS) - 2)
+    talk.counters.check("a silence just short of the limit", {"naks": 1})
+    await talk.peer.run(4)
+    talk.counters.check("a silence past the limit", {"retrains": 1})
+    await talk.after("giving up", lock_losses=1)
+    assert not dut.far_up.value, "the link stays up with a silent partner"
