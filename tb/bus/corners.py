@@ -68,9 +68,8 @@ async def every_reply_at_every_pace(dut: Any) -> None:
 
 @cocotb.test
 async def every_manager_reaches_the_limit(dut: Any) -> None:
-    """Replies take just longer than ``max_open`` transfers do."""
     rig = await _start(dut)
-    rig.subordinates[0].fastest = rig.subordinates[0].slowest = DESIGN.max_open + 1
+    rig.subordinates[0].fastest = rig.subordinates[0].slowest = PLAN.slow_reply
     for manager in MANAGERS:
         for _ in range(DESIGN.max_open + 1):
             _send(rig, manager, 0)

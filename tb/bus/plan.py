@@ -40,6 +40,11 @@ class BusPlan(Plan):
     def latencies(self) -> dict[str, range]:
         return classes((0, 0), (1, 1), (2, None))
 
+    @cached_property
+    def slow_reply(self) -> int:
+        """Cycles: just more than ``max_open`` transfers take, unless the timeout comes first."""
+        return min(self.design.max_open + 1, self.design.timeout or self.design.max_open + 1)
+
     def target(self, address: int) -> str | None:
         return next((each.name for each in self.design.subordinates if each.base <= address < each.end), None)
 
@@ -87,10 +92,11 @@ class BusPlan(Plan):
 
     @point
     def pipeline(self) -> Bins:
-        """Each manager has `max_open` replies owed and waits; and, with one owed, turns to another
-        subordinate."""
+        """Each manager has `max_open` replies owed and waits, if `timeout` is longer; and, with one owed,
+        turns to another subordinate."""
+        limit = ["at the limit"] * (self.slow_reply > self.design.max_open)
         turns = ["turns to another"] * (len(self.subordinates) > 1)
-        return product(self.managers, ["at the limit", *turns])
+        return product(self.managers, [*limit, *turns])
 
     @point
     def lock(self) -> Bins:

@@ -1,4 +1,5 @@
 import pytest
+from busloom.app import sim
 from busloom.base import InputError
 from busloom.models.traffic import Packet, Traffic
 from busloom.rtl import load_design
@@ -18,6 +19,13 @@ SHAPES = {
 def test_odd_shapes_are_clean_and_pass_the_bench(shape, tmp_path):
     assert_clean_verilog(SHAPES[shape])
     assert failures(SHAPES[shape], tmp_path, simulator="icarus") == []
+
+
+@pytest.mark.parametrize("timeout", [2, 8, 9])
+def test_a_timeout_may_be_shorter_than_a_full_pipeline(timeout, tmp_path):
+    design = BUS.replace(managers=2, max_open=8, timeout=timeout)
+    result = sim(design, simulator="icarus", test="reaches_the_limit", output=tmp_path)
+    assert (result.passed, result.failed) == (1, 0)
 
 
 @pytest.mark.parametrize(

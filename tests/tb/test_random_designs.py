@@ -1,0 +1,96 @@
+"""Keys drawn at random: no correct design may fail its bench. The AXI4 interconnect has its own."""
+
+import random
+from contextlib import suppress
+
+import pytest
+from busloom.app import sim
+from busloom.base import InputError
+from busloom.rtl.kinds import parse_design
+from support import assert_clean_verilog
+
+POLICIES = ["round_robin", "fixed_priority", "weighted", "qos"]
+STREAM = {"data_width": [8, 24, 32, 128], "keep": [False, True], "user_width": [0, 0, 1, 9]}
+PHY = {
+    "lanes": [1, 1, 2, 4],
+    "code": ["8b10b", "64b66b", "128b130b", "128b130b", "flit"],
+    "modulation": ["nrz", "pam4"],
+    "pam4_order": ["pcie", "ieee"],
+    "precoding": [False, False, True],
+    "word_width": [8, 10, 16, 20, 31, 32, 32, 32],
+    "skip_interval": [None, None, 0, 5, 16, 100],
+    "max_skew": [0, 1, 8, 8, 30],
+    "elastic_buffer": [False, False, True],
+    "prbs": [0, 0, 7, 31],
+}
+CHOICES = {
+    "bus": {
+        "managers": [1, 2, 3, 5, 9],
+        "addr_width": [16, 17, 32, 64],
+        "data_width": [8, 16, 32, 256],
+        "arbiter": POLICIES,
+        "max_burst": [1, 2, 5, 16, 300],
+        "max_open": [1, 2, 3, 8, 40],
+        "timeout": [None, None, 2, 9, 40, 1000],
+    },
+    "crossbar": STREAM
+    | {
+        "inputs": [1, 2, 3, 5, 7],
+        "outputs": [1, 2, 3, 4, 6],
+        "queues": ["fifo", "voq"],
+        "queue_depth": [2, 3, 5, 32, 100],
+        "iterations": [1, 2, 2, 4],
+        "arbiter": POLICIES,
+    },
+    "mesh": STREAM
+    | {
+        "topology": ["mesh", "mesh", "torus", "ring"],
+        "columns": [1, 2, 3, 4],
+        "rows": [1, 2, 3],
+        "virtual_channels": [1, 2, 3, 4],
+        "buffer_depth": [1, 2, 3, 4, 9],
+        "routing": ["xy", "yx", "west-first", "odd-even", "adaptive"],
+        "ordered": [False, True],
+        "optimize": ["area", "throughput"],
+    },
+    "serdes": PHY,
+    "link": PHY
+    | {
+        "credits": [1, 2, 3, 8, 32, 100],
+        "max_payload": [4, 16, 48, 64, 256],
+        "header_bytes": [12, 16, 24, 40],
+        "wire_delay": [0, 1, 2, 16, 90],
+        "ack_interval": [None, None, 8, 30, 200],
+        "replay_timeout": [None, None, None, 1500],
+    },
+}
+
+
+def random_design(kind, seed):
+    """The first draw that is not refused."""
+    rng = random.Random(f"{kind} {seed}")
+    for _ in range(100):
+        keys = {key: rng.choice(values) for key, values in CHOICES[kind].items()}
+        if keys.get("arbiter") == "weighted":
+            keys["weights"] = [rng.randint(1, 4) for _ in range(keys.get("managers") or keys["inputs"])]
+        if kind == "bus":
+            sizes = [rng.choice([32, 96, 4096, 8192]) for _ in range(rng.randint(1, 5))]
+            keys["subordinates"] = [
+                {"name": f"ram{j}", "base": j << 13, "size": n} for j, n in enumerate(sizes)
+            ]
+        keys = {key: value for key, value in keys.items() if value is not None}
+        with suppress(InputError):
+            return parse_design({"kind": kind, "name": f"random{seed}", **keys})
+    raise AssertionError(f"every {kind} that was drawn was refused")
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", CHOICES)
+@pytest.mark.parametrize("seed", range(12))
+def test_random_designs_are_clean_and_pass(kind, seed, tmp_path):
+    design = random_design(kind, seed)
+    print(design.model_dump_json(exclude_unset=True))
+    assert_clean_verilog(design)
+    result = sim(design, seed=seed, output=tmp_path)
+    assert result.passed
+    assert [f"{each.test} ({each.log}): {each.failure}" for each in result.reproducers] == []
