@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.address_map import Window
-from ..common.arbiter import Policy
+from ..common.arbiter import Policy, has_qos_pins
 from ..common.hierarchy import own_module
 from ..common.select import index_width
 from ..design import Target
@@ -99,6 +99,7 @@ class AxiCrossbar(wiring.Component):
             config.max_targets,
             config.id_buckets,
             config.target,
+            holds_qos=direction == "write" and has_qos_pins(config.arbiter),
         )
         demux = Demultiplexer(own)
         m.submodules[f"s{i:02}_{direction}"] = own_module(platform, demux, f"{direction}_demux", key=own)

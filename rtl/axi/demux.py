@@ -29,6 +29,8 @@ class DemuxConfig:
     max_targets: int
     id_buckets: int
     target: Target
+    holds_qos: bool
+    """Whether an arbiter reads the stage's QoS after the address has gone. Idle pins must not change it."""
 
 
 class Demultiplexer(wiring.Component):
@@ -122,6 +124,9 @@ class Demultiplexer(wiring.Component):
                 unmapped.eq(~mapped),
                 bucket.eq(fold(address.payload.id, len(bucket))),
             ]
+        if self._config.holds_qos:
+            with m.If(~address.valid):
+                m.d.sync += self._stage.qos.eq(self._stage.qos)
         m.d.sync += self._refusing.eq(waiting & unmapped & order.idle.all() & ~refusal_ends)
         for i, lane in enumerate(self.lanes):
             m.d.comb += [lane.address.payload.eq(self._stage), lane.address.valid.eq(offered[i])]

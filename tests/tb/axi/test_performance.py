@@ -62,6 +62,12 @@ def test_adapters_keep_the_narrow_side_busy(keys, beats, cycles_a_beat):
         assert ends[-1] - ends[0] == 19 * beats * cycles_a_beat
 
 
+def test_the_qos_on_idle_pins_changes_no_grant():
+    """The driver leaves an idle channel's pins as they were, and the cocotb managers put noise on them."""
+    design = AREA.replace(arbiter="qos", managers=3, subordinates=AREA.subordinates[:1])
+    assert_harnesses_agree(design, Traffic(load=0.25, access="write", cycles=1500, warmup=0))
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize("access", ACCESSES)
 def test_driver_and_cocotb_agree_through_every_adapter(access):
