@@ -66,9 +66,13 @@ class ModelChecker:
     def outputs(self, prefix: str) -> list[str]:
         return [name for name in self._outputs if name.startswith(prefix)]
 
-    def search(self, prefix: str, depth: int) -> Verdict:
-        """Try every input for ``depth`` cycles, or for as many as the time allows."""
-        said = self._abc(prefix, f"bmc3 -s -v -F {depth} -T {self._seconds}; {_SAVE_TRACE}")
+    def search(self, prefix: str, depth: int, *, glucose: bool = False) -> Verdict:
+        """Try every input for ``depth`` cycles, or for as many as the time allows.
+
+        ``glucose`` takes the solver of ``never_after``, which gets through long chains of XOR.
+        """
+        solver = "-g" if glucose else "-s"
+        said = self._abc(prefix, f"bmc3 {solver} -v -F {depth} -T {self._seconds}; {_SAVE_TRACE}")
         return self._fault(prefix, said) or Verdict(None, _cycles_decided(said))
 
     def never_after(self, prefix: str, cycles: int) -> bool:

@@ -96,5 +96,5 @@ def _decide(checker: ModelChecker, proof: Proof) -> Verdict:
     if checker.never_after(FIRST_BROKEN, proof.induction):
         start = checker.search(BROKEN, proof.induction)
         return Verdict(None, None) if start == Verdict(None, proof.induction) else start
-    start = checker.search(BROKEN, proof.induction + _LAST_RESORT)
+    start = checker.search(BROKEN, proof.induction + _LAST_RESORT, glucose=True)
     return start if start.raised else checker.prove(BROKEN) or start

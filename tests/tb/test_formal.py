@@ -143,7 +143,7 @@ BUGS = [
 def test_a_planted_bug_is_found_and_drawn(words, pattern, replacement, broken, tmp_path):
     (tmp_path / "planted").mkdir()
     alter = planted(tmp_path / "planted", pattern, replacement)
-    finding = run_proof(ANY, proof_of(words), tmp_path, seconds=900, alter=alter)
+    finding = run_proof(ANY, proof_of(words), tmp_path, seconds=120, alter=alter)
     assert finding.status == "failed"
     assert re.search(broken, finding.failure)
     vcd = finding.waves.read_text()
