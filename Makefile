@@ -10,7 +10,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 COMPILE := $(BIN)/python -m compileall -q app base eda models rtl tb
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test sim verilog lint docs prove mutate soak bench clean
+.PHONY: help demo test sim verilog lint lint-python docs prove mutate soak bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -34,11 +34,13 @@ verilog: .venv/run.stamp ## Write each example's Verilog into build/verilog. BLO
 		$(BIN)/busloom gen "$$design" -o "$$folder" > /dev/null || exit; echo "$$folder"; \
 	done
 
-lint: .venv/dev.stamp ## Check the Python with ruff and pyright, and the examples' Verilog with Verilator
+lint: lint-python ## Check the Python with ruff and pyright, and the examples' Verilog with Verilator
+	$(BIN)/pytest -q -n auto tests/test_examples.py -k lint
+
+lint-python: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
-	$(BIN)/pytest -q -n auto tests/test_examples.py -k lint
 
 docs: .venv/run.stamp ## Write the references of the command line and the API again, from the code
 	$(BIN)/python docs/reference.py

@@ -51,8 +51,6 @@ def assert_starter_earns_nothing(name, tmp_path):
 def run_handout(name, tmp_path, skip=None):
     """Run the handout's commands beside the solution, but for those that ``skip`` matches."""
     folder = solved(name, tmp_path)
-    lines = (folder / "README.md").read_text().splitlines(keepends=True)
-    page = tmp_path / "handout.md"
-    page.write_text("".join(line for line in lines if not (skip and re.search(skip, line))))
+    page = folder / "README.md"
     assert any(block.language == "sh" and "busloom" in block.text for block in manual.blocks(page))
-    return manual.follow(page, folder)
+    return manual.follow(page, folder, skip=skip)

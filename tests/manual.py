@@ -40,10 +40,11 @@ def blocks(page):
         yield Block(language, re.sub(f"^{indent}", "", text, flags=re.MULTILINE))
 
 
-def follow(page, folder, *, bin_folder=Path(sys.executable).parent, env=None):
+def follow(page, folder, *, bin_folder=Path(sys.executable).parent, env=None, skip=None):
     """Save the page's files and run its shell and Python, in order, in one shell. Returns what they print.
 
-    A command whose comment says `exits 1` must end so; any other must succeed.
+    A command whose comment says `exits 1` must end so; any other must succeed. Lines of shell that match
+    ``skip`` are left out.
     """
     script = [_SHELL]
     for block in blocks(page):
@@ -53,7 +54,8 @@ def follow(page, folder, *, bin_folder=Path(sys.executable).parent, env=None):
         elif block.language == "python":
             script.append(f"python - <<'END'\n{block.text}END")
         elif block.language == "sh":
-            script.append(_EXITS.sub(r"status=0; \1 || status=$?; test $status = \2", block.text))
+            text = "\n".join(line for line in block.text.splitlines() if not (skip and re.search(skip, line)))
+            script.append(_EXITS.sub(r"status=0; \1 || status=$?; test $status = \2", text))
     variables = {"CHECKOUT": str(ROOT), "BIN": str(bin_folder), "PATH": f"{bin_folder}:{os.environ['PATH']}"}
     outer = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
     result = subprocess.run(

@@ -3,12 +3,18 @@
 import re
 from dataclasses import replace
 
+import pytest
 from busloom.eda import verilator
 from busloom.eda.verilog import export
 from busloom.models.traffic import Packet
 from busloom.tb.harness import harness_of
 from busloom.tb.measure import trips
 from busloom.tb.regression import replay, run_bench
+
+
+def slow(*values, **options):
+    """A case of a parametrised test that is left to ``make soak``."""
+    return pytest.param(*values, marks=pytest.mark.soak, **options)
 
 
 def failures(design, folder, **options):

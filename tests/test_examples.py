@@ -8,8 +8,7 @@ from busloom.eda import process, tools
 from busloom.eda.verilog import export
 from busloom.rtl import load_design
 from busloom.rtl.kinds import KINDS
-from busloom.tb.harness import harness_of
-from support import assert_clean_verilog, failures
+from support import assert_clean_verilog, failures, slow
 
 DESIGNS = [example.name for example in describe_examples() if example.kind != "system"]
 
@@ -36,7 +35,7 @@ def test_lint_in_four_tools(name, tmp_path):
     assert [str(each.code) for each in compilation.getAllDiagnostics() if each.isError()] == []
 
 
-@pytest.mark.parametrize("simulator", ["verilator", pytest.param("icarus", marks=pytest.mark.soak)])
+@pytest.mark.parametrize("simulator", ["verilator", slow("icarus")])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_default_regression_passes(kind, simulator, tmp_path):
     regression = sim(kind, simulator=simulator, output=tmp_path)
@@ -45,8 +44,8 @@ def test_the_default_regression_passes(kind, simulator, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [name for kind in KINDS for name in harness_of(kind).examples if name != "link_x4"]
+    ("name", "only"), [("bus_4x4", ""), ("crossbar_8x8", ""), ("serdes_x4", ""), ("link_x1", "sends_exactly")]
 )
-def test_the_benches_pass_on_icarus(name, tmp_path):
-    """Less the directed corner cases and the wide link, which take minutes there."""
-    assert failures(load_design(name), tmp_path, simulator="icarus") == []
+def test_the_benches_pass_on_icarus(name, only, tmp_path):
+    """A sample of the above. The tests of odd shapes do the same for AXI and the mesh."""
+    assert failures(load_design(name), tmp_path, simulator="icarus", only=only) == []

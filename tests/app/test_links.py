@@ -60,6 +60,7 @@ def test_pcie_lands_within_8_percent_of_published_copies(name, published):
     assert result.budget.effective_gbs == pytest.approx(published, rel=0.08)
 
 
+@pytest.mark.soak
 def test_too_few_credits_are_named_and_more_than_enough_change_nothing():
     starved, usual, most = (
         measure_link(LinkDesign(name="l", credits=credits), "nvlink4") for credits in (2, 64, 1024)

@@ -10,17 +10,26 @@ import typer.main
 from busloom import app
 from busloom.app.cli import application
 from manual import PAGES, ROOT, blocks, follow
+from support import slow
 
 LONG = {
     "axi.md",
     "axi-testing.md",
     "coverage.md",
     "measuring.md",
+    "noc.md",
+    "serdes.md",
     "simulation.md",
     "synthesis.md",
     "trust.md",
 }
-"""Pages whose commands take minutes."""
+"""Pages whose commands take long: only `make soak` follows them."""
+LONG_COMMANDS = {
+    "cluster.md": "busloom (sweep|run) |dgx-h200",
+    "fpga.md": "busloom synth ",
+    "regressions.md": "--coverage|--seeds",
+}
+"""Of the guides: `make test` leaves these commands out, and `make soak` does not."""
 KEYS_ARE_IN = {
     "bus": ["bus.md"],
     "crossbar": ["crossbar.md"],
@@ -36,15 +45,18 @@ def has_examples(page):
     return page.name != "adding-a-block.md" and any(b.language in ("sh", "python") for b in blocks(page))
 
 
+def ways_to_follow(page):
+    if page.name not in LONG:
+        yield pytest.param(page, LONG_COMMANDS.get(page.name), id=page.stem)
+    if page.name in LONG or page.name in LONG_COMMANDS:
+        yield slow(page, None, id=f"{page.stem}-whole")
+
+
 @pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.stem, marks=[pytest.mark.soak] * (page.name in LONG))
-        for page in filter(has_examples, PAGES)
-    ],
+    ("page", "skip"), [way for page in filter(has_examples, PAGES) for way in ways_to_follow(page)]
 )
-def test_the_examples_run(page, tmp_path):
-    assert "Traceback" not in follow(page, tmp_path)
+def test_the_examples_run(page, skip, tmp_path):
+    assert "Traceback" not in follow(page, tmp_path, skip=skip)
 
 
 def test_a_wrong_example_is_noticed(tmp_path):

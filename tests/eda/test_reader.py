@@ -8,6 +8,7 @@ from busloom.eda import process, tools
 from busloom.eda.verilog import save
 from busloom.rtl.plugin import Plug
 from busloom.rtl.top import Clock, Port, Top, pins_of
+from support import slow
 
 SEED = 7
 HEAD = "module theirs #(parameter width = 1) (input clk, rst, input [width-1:0] a, b, output [{}:0] y);"
@@ -72,9 +73,7 @@ def test_each_kind_of_statement(tmp_path, name):
     assert_same(tmp_path, BLOCKS[name], 16)
 
 
-@pytest.mark.parametrize(
-    "seed", [SEED, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(100, 120))]
-)
+@pytest.mark.parametrize("seed", [SEED, *(slow(seed) for seed in range(100, 120))])
 def test_random_expressions_keep_verilogs_widths_and_signs(tmp_path, seed):
     rng = random.Random(seed)
     lines = [f"assign y[{12 * n} +: 12] = {expression(rng, rng.randint(1, 3))};" for n in range(80)]

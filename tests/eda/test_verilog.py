@@ -14,6 +14,7 @@ from busloom.eda.verilog import save, write
 from busloom.rtl import load_design
 from busloom.rtl.common.hierarchy import own_module
 from busloom.rtl.top import Clock, Port, Top, pins_of
+from support import slow
 
 CYCLES = 40
 
@@ -160,7 +161,7 @@ def assert_same_behaviour(make, seed, folder, *, resets=0.1):
     return verilog
 
 
-SOAK_SEEDS = [pytest.param(seed, marks=pytest.mark.soak) for seed in range(8, 120)]
+SOAK_SEEDS = [slow(seed) for seed in range(8, 120)]
 
 
 @pytest.mark.parametrize("seed", [*range(8), *SOAK_SEEDS])

@@ -14,6 +14,7 @@ from busloom.rtl.link.lcrc import Lcrc, lcrc_for
 from busloom.rtl.link.link import COUNTERS, Link
 from busloom.rtl.serdes.phy import Phy
 from cocotbext.pcie.core.dllp import Dllp, DllpType
+from support import slow
 
 ERRORS = COUNTERS[: COUNTERS.index("packets_sent")]
 
@@ -124,7 +125,7 @@ class Partner:
         context.set(self.link.i.valid, 0)
 
 
-@pytest.mark.parametrize("lanes", [1, 4])
+@pytest.mark.parametrize("lanes", [1, slow(4)])
 def test_each_error_has_its_own_counter_and_its_own_answer(lanes):
     design = LinkDesign(name="l", lanes=lanes, credits=4, max_payload=32, header_bytes=16, replay_timeout=400)
     far, rng = Partner(design), random.Random(lanes)

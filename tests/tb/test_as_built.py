@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 from busloom.eda import process, tools
 from busloom.rtl import load_design
-from support import failures
+from support import failures, slow
 
 SEED = 11
 SLOW = ["crossbar_8x8", "crossbar_8x8_voq", "axi_4x4", "axi_soc", "mesh_4x4", "serdes_x4", "link_x1"]
-DESIGNS = ["bus_soc", *(pytest.param(name, marks=pytest.mark.soak) for name in SLOW)]
+DESIGNS = ["bus_soc", *(slow(name) for name in SLOW)]
 
 
 @pytest.mark.parametrize("name", DESIGNS)

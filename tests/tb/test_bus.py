@@ -4,7 +4,7 @@ from busloom.base import InputError
 from busloom.models.traffic import Packet, Traffic
 from busloom.rtl import load_design
 from busloom.tb.measure import measure, trips
-from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
+from support import assert_clean_verilog, assert_harnesses_agree, failures, planted, slow
 
 BUS, SOC = load_design("bus_4x4"), load_design("bus_soc")
 WHOLE_SPACE = [{"name": "all", "base": 0, "size": 256}]
@@ -47,7 +47,7 @@ def test_driver_and_cocotb_agree(access):
     assert_harnesses_agree(BUS, Traffic(load=0.24, packet_flits=3, access=access, cycles=500, warmup=0))
 
 
-@pytest.mark.parametrize(("managers", "flits"), [(4, 1), (4, 4), (7, 4)])
+@pytest.mark.parametrize(("managers", "flits"), [(4, 1), (4, 4), slow(7, 4)])
 def test_each_of_n_saturating_managers_gets_one_nth(managers, flits):
     point = measure(BUS.replace(managers=managers), Traffic(load=1, packet_flits=flits))
     assert point.accepted_by_source == pytest.approx([1 / managers] * managers, abs=0.002)

@@ -3,7 +3,7 @@ from busloom.base import InputError
 from busloom.models.traffic import Packet, Traffic
 from busloom.rtl import load_design
 from busloom.tb.measure import measure, trips
-from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
+from support import assert_clean_verilog, assert_harnesses_agree, failures, planted, slow
 
 FIFO, VOQ = load_design("crossbar_8x8"), load_design("crossbar_8x8_voq")
 ODD = {"inputs": 5, "outputs": 3, "queue_depth": 3, "data_width": 72, "keep": True, "user_width": 2}
@@ -37,7 +37,7 @@ def test_a_planted_bug_turns_the_bench_red(shape, pattern, replacement, tmp_path
     )
 
 
-@pytest.mark.parametrize("design", [FIFO, VOQ], ids=["fifo", "voq"])
+@pytest.mark.parametrize("design", [FIFO, slow(VOQ)], ids=["fifo", "voq"])
 def test_driver_and_cocotb_agree(design):
     assert_harnesses_agree(design, Traffic(load=0.55, packet_flits=3, cycles=300, warmup=0))
 

@@ -11,7 +11,7 @@ from busloom.rtl import load_design
 from busloom.tb.formal.blocks import arbiter_proof, queue_proof
 from busloom.tb.formal.prover import run_proof
 from busloom.tb.harness import harness_of
-from support import planted
+from support import planted, slow
 
 ANY = load_design("bus_soc")
 BLOCKS = {
@@ -36,17 +36,13 @@ def proof_of(words):
     return next(proof for proof in harness_of(design).proofs(design) if proof.name == name)
 
 
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.soak)
-
-
 @pytest.mark.parametrize(
     "words",
     [
         *BLOCKS,
         "axi_4x4 slice",
         "axi_4x4 miniature_1x2_reads",
-        "axi_soc to_lite_reads",
+        slow("axi_soc to_lite_reads"),
         f"{LITE_MANAGER} from_lite_writes",
         "crossbar_8x8 miniature_2x2",
         "crossbar_8x8_voq miniature_2x2",

@@ -8,7 +8,7 @@ from busloom.tb.link import link_fabric
 from busloom.tb.link.goodput import goodput, saturating, shape_of
 from busloom.tb.measure import measure_once
 from busloom.tb.serdes.faults import Faults
-from support import assert_harnesses_agree, failures, planted
+from support import assert_harnesses_agree, failures, planted, slow
 
 # The replay timer is fixed, so that one build serves every length of wire.
 NARROW = LinkDesign(name="narrow", credits=4, replay_timeout=4096)
@@ -49,7 +49,7 @@ def test_driver_and_cocotb_agree():
     )
 
 
-@pytest.mark.parametrize("design", [NARROW, WIDE], ids=["x1", "x4"])
+@pytest.mark.parametrize("design", [NARROW, slow(WIDE)], ids=["x1", "x4"])
 def test_every_frame_survives_a_rough_wire(design):
     counted = stress(design, ROUGH.replace(ppm=600 * design.elastic_buffer), 300_000, 2 * design.rows)
     assert counted["frames_received"] > 3000

@@ -10,13 +10,14 @@ from busloom.rtl import load_design
 from busloom.rtl.noc.topology import Side
 from busloom.tb.measure import Rig, measure_once, record, trips
 from busloom.tb.native.recording import NEVER, Stay
+from support import slow
 
 TRAFFIC = Traffic(load=0.9, packet_mix="1,4,9", sink_ready=0.7, warmup=150, cycles=300, seed=5)
 RING = {"topology": "ring", "rows": 1, "columns": 5, "virtual_channels": 1, "allow_deadlock": True}
 
 
 def soak(*values):
-    return pytest.param(values, marks=pytest.mark.soak, id=str(values))
+    return slow(values, id=str(values))
 
 
 @pytest.fixture(
@@ -26,7 +27,7 @@ def soak(*values):
         ("crossbar_8x8", {}),
         ("crossbar_8x8_voq", {}),
         ("mesh_8x8", {}),
-        ("torus_3x3", {"optimize": "throughput"}),
+        soak("torus_3x3", {"optimize": "throughput"}),
         soak("crossbar_8x8", {"inputs": 1, "outputs": 1, "queue_depth": 2}),
         soak("crossbar_8x8", {"inputs": 70, "outputs": 2, "data_width": 8, "queue_depth": 3}),
         soak("crossbar_8x8_voq", {"inputs": 1, "outputs": 3, "queue_depth": 5}),

@@ -5,7 +5,7 @@ from busloom.base.errors import ToolError
 from busloom.rtl.kinds import load_design
 from busloom.tb.harness import harness_of
 from busloom.tb.regression import run_bench
-from support import planted
+from support import planted, slow
 
 
 def run(name, folder, simulator="icarus", **options):
@@ -33,7 +33,7 @@ def test_tests_that_never_ran_are_not_reported_as_failures(tmp_path):
     ] == [True]
 
 
-@pytest.mark.parametrize("simulator", ["icarus", pytest.param("verilator", marks=pytest.mark.soak)])
+@pytest.mark.parametrize("simulator", ["icarus", slow("verilator")])
 def test_an_error_that_the_verilog_raises_is_not_a_pass(simulator, tmp_path):
     raises = planted(
         tmp_path, r"endmodule", 'always @(posedge clk) if (m00_wb_lock) $error("locked"); endmodule'

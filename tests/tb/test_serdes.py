@@ -11,7 +11,7 @@ from busloom.tb.native import driver
 from busloom.tb.serdes import serdes_fabric
 from busloom.tb.serdes.exchange import exchange
 from busloom.tb.serdes.faults import Faults
-from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
+from support import assert_clean_verilog, assert_harnesses_agree, failures, planted, slow
 
 PLAIN = SerdesDesign(name="plain", skip_interval=0)
 ETHERNET = load_design("serdes_64b66b")
@@ -25,7 +25,7 @@ SOAK = pytest.mark.soak
         (ETHERNET, "icarus"),
         (PLAIN.replace(lanes=2, precoding=True, skip_interval=5, prbs=31, elastic_buffer=True), "verilator"),
         *(
-            pytest.param(PLAIN.replace(code=code, **keys), "verilator", marks=SOAK)
+            slow(PLAIN.replace(code=code, **keys), "verilator")
             for code in ("8b10b", "64b66b", "128b130b", "flit")
             for keys in (
                 {"lanes": 8, "modulation": "pam4", "pam4_order": "ieee"},
@@ -70,9 +70,9 @@ def test_a_serial_line_of_pam4_carries_two_bits_a_symbol():
     ("design", "block_bits"),
     [
         (PLAIN, 260),
-        (ETHERNET, 66),
-        pytest.param(PLAIN.replace(code="8b10b"), 40, marks=SOAK),
-        pytest.param(PLAIN.replace(code="flit"), 260, marks=SOAK),
+        slow(ETHERNET, 66),
+        slow(PLAIN.replace(code="8b10b"), 40),
+        slow(PLAIN.replace(code="flit"), 260),
     ],
     ids=["128b130b", "64b66b", "8b10b", "flit"],
 )

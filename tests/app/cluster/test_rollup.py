@@ -93,6 +93,7 @@ def test_fifo_queues_slow_all_to_all_and_no_ring(ranks):
     assert ratio("alltoall") > 1.3 and ratio("all_gather") == pytest.approx(1, abs=0.002)
 
 
+@pytest.mark.soak
 def test_fifo_queues_are_blamed_where_experts_feel_them():
     fifo = ["scale_up.switch.queues=fifo"]
     advice = train("nvl72", overrides=fifo).advice

@@ -8,6 +8,7 @@ from busloom.app.cluster.questions import collective, libraries, plan, serve, tr
 from busloom.app.system import is_system, load_system
 from busloom.base import InputError
 from busloom.base.sources import example_names, read_table
+from support import slow
 
 SYSTEMS = [name for name in example_names() if is_system(read_table(name))]
 
@@ -141,9 +142,7 @@ ODD_VALUES = {
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(2, 20))]
-)
+@pytest.mark.parametrize("seed", [0, 1, *(slow(seed) for seed in range(2, 20))])
 def test_any_system_gets_finite_answers_or_a_clear_error(seed):
     chance, answered = random.Random(seed), 0
     for _ in range(15):

@@ -17,6 +17,7 @@ from busloom.app.labs.answers import answer_to
 from busloom.app.labs.folders import lab_in
 from busloom.base import InputError
 from lab_support import SOLUTIONS, marks, solved
+from support import slow
 
 ARBITER = (SOLUTIONS / "bus" / "arbiter.py").read_text()
 
@@ -106,7 +107,7 @@ def test_a_failure_exits_1_leaves_waves_and_junit_and_its_seed_repeats_it(tmp_pa
         ("while True: print('x' * 999)", "it printed more than"),
         ("x = bytearray(1 << 33)", "arbiter.py: line 1: MemoryError"),
         *(
-            pytest.param(*case, marks=pytest.mark.soak)
+            slow(*case)
             for case in [
                 ("import ctypes; ctypes.string_at(0)", "crashed (Segmentation fault)"),
                 ("x = 9 ** 9 ** 9", "it was still computing after 5 s"),

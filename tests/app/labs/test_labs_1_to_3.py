@@ -10,12 +10,13 @@ from lab_support import (
     run_handout,
     solved,
 )
+from support import slow
 
 LABS = ["bus", "crossbar", "axi"]
 SOAK = pytest.mark.soak
 
 
-@pytest.mark.parametrize("name", ["bus", *(pytest.param(name, marks=SOAK) for name in LABS[1:])])
+@pytest.mark.parametrize("name", ["bus", *(slow(name) for name in LABS[1:])])
 def test_the_solution_earns_full_marks(tmp_path, name):
     assert_solution_earns_full_marks(name, tmp_path)
 
@@ -111,7 +112,7 @@ SLOW_MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("name", [*MISTAKES, *(pytest.param(name, marks=SOAK) for name in SLOW_MISTAKES)])
+@pytest.mark.parametrize("name", [*MISTAKES, *(slow(name) for name in SLOW_MISTAKES)])
 def test_a_plausible_mistake_loses_marks_and_is_explained(tmp_path, name):
     mistake, scores, message = (MISTAKES | SLOW_MISTAKES)[name]
     lab, file = mistake[:2]

@@ -1,7 +1,7 @@
 import pytest
 from axi_designs import random_design
 from busloom.rtl import load_design
-from support import assert_clean_verilog, failures, planted
+from support import assert_clean_verilog, failures, planted, slow
 
 CROSSBAR, SOC = load_design("axi_4x4"), load_design("axi_soc")
 
@@ -44,7 +44,7 @@ def test_a_slice_may_add_its_cycle_each_way(tmp_path):
 
 @pytest.mark.parametrize(
     "seed",
-    [seed if seed in (2, 6, 15) else pytest.param(seed, marks=pytest.mark.soak) for seed in range(200)],
+    [seed if seed in (2, 6, 15) else slow(seed) for seed in range(200)],
 )
 def test_random_designs_are_clean_and_pass(seed, tmp_path):
     design = random_design(seed)

@@ -7,7 +7,7 @@ from busloom.eda.verilog import export
 from busloom.models.traffic import Traffic
 from busloom.rtl import load_design
 from busloom.tb.noc.tile import stepped_router
-from support import assert_clean_verilog, assert_harnesses_agree, failures, planted
+from support import assert_clean_verilog, assert_harnesses_agree, failures, planted, slow
 
 BASE = load_design("mesh_4x4", {"columns": 3, "rows": 2, "data_width": 16})
 
@@ -71,7 +71,7 @@ def test_the_driver_steps_the_module_that_is_exported():
 
 
 @pytest.mark.parametrize("load", [0.08, 0.9], ids=["mostly idle", "saturated"])
-@pytest.mark.parametrize("simulator", ["icarus", "verilator"])
+@pytest.mark.parametrize("simulator", ["icarus", slow("verilator")])
 def test_copies_of_one_router_agree_with_the_whole_network(simulator, load):
     assert_harnesses_agree(BASE, Traffic(load=load, cycles=400, warmup=0), simulator)
 
