@@ -48,9 +48,9 @@ def assert_starter_earns_nothing(name, tmp_path):
     assert [task.message for task in found if "could not be marked" in task.message] == []
 
 
-def run_handout(name, tmp_path, skip=None):
-    """Run the handout's commands beside the solution, but for those that ``skip`` matches."""
+def run_handout(name, tmp_path):
+    """Run the handout's commands beside the solution."""
     folder = solved(name, tmp_path)
     page = folder / "README.md"
     assert any(block.language == "sh" and "busloom" in block.text for block in manual.blocks(page))
-    return manual.follow(page, folder, skip=skip)
+    return manual.follow(page, folder)
