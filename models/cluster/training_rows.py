@@ -19,6 +19,8 @@ from .step import step, traffic
 from .tables import Row
 from .transformer import MODELS, Transformer
 
+_FINER = ("dense_layers", "q_rank", "kv_rank", "rope_dim", "windowed_layers", "window")
+
 
 class TrainingRows:
     """The rows as arrays. Only columns that describe hardware and workload are read."""
@@ -97,13 +99,19 @@ def _model(row: Row) -> Transformer:
         "hidden": hidden,
         "heads": row.count("heads", max(hidden // 128, 1)),
     }
-    model = Transformer.parse(table | {"gated_mlp": bool(row.flag("gated_mlp"))})
-    # The table has no columns for latent attention, windows or shared experts. A public shape implies them.
+    finer: dict[str, float] = {column: row.count(column, 0) for column in _FINER if row.text(column)}
+    if row.text("shared_experts"):
+        finer["shared_experts"] = row.number("shared_experts", 0)
+    if (tied := row.flag("tied_embeddings")) is not None:
+        finer["tied_embeddings"] = tied
+    model = Transformer.parse(table | finer | {"gated_mlp": bool(row.flag("gated_mlp"))})
+    # Most tables say nothing of latent attention, windows or shared experts. A public shape implies them.
     telling = ("layers", "hidden", "heads", "experts", "top_k", "expert_ffn")
     twins = (
         preset for preset in MODELS if all(getattr(preset, key) == getattr(model, key) for key in telling)
     )
-    return next(twins, model) if model.experts else model
+    twin = next(twins, None) if model.experts else None
+    return twin.replace(**finer) if twin else model
 
 
 def _training(row: Row, framework: Framework) -> Training:
@@ -154,8 +162,8 @@ def _zero(row: Row, framework: Framework) -> str:
         "kept|distopt|distributedoptim|(zero|stage)1|^1$": "zero1",
         "(zero|stage)3|^3$": "zero3",
         "shardweights|fullshard|hybrid": "fsdp",
-        "shardgrad|(zero|stage)2|^2$": "zero2",
-        "^no$|none|noshard|ddp|off|0$": "none",
+        "shardgrad|(zero|stage)2|^2$|zerooffload": "zero2",
+        "^no$|none|noshard|ddp|^off$|0$": "none",
         "fsdp": "fsdp",
     }
     text = squeeze(row.text("zero"))
@@ -166,9 +174,9 @@ def _recompute(row: Row, framework: Framework) -> str:
     text = squeeze(row.text("recompute"))
     if not text or "default" in text:
         return framework.recompute
-    if text in ("none", "no", "false", "off", "0"):
+    if row.flag("recompute") is False or re.match("none|disabled|no(recomp|checkpoint)", text):
         return "none"
-    return "full" if re.search("full|block|yes|true|^all$", text) else "selective"
+    return "full" if row.flag("recompute") or re.search("full|block|yes|true|^all$", text) else "selective"
 
 
 def _machine(row: Row, gpus: int, notes: set[str]) -> Machine:
