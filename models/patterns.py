@@ -125,7 +125,11 @@ def _permute(pattern: Pattern, node: int, grid: Sequence[int]) -> int:
     count = prod(grid)
     bits = count.bit_length() - 1
     if count != 1 << bits or (pattern == "transpose" and bits % 2):
-        needs = "a square number of sources" if pattern == "transpose" else "a power of two of sources"
+        needs = (
+            "a square mesh, or 4, 16, 64... sources"
+            if pattern == "transpose"
+            else "a power of two of sources"
+        )
         shape = "×".join(map(str, grid))
         raise InputError(
             f"{pattern} needs {needs}, not {shape}; use uniform, tornado or neighbor", key="pattern"

@@ -49,7 +49,7 @@ def _read_pairs(pairs: Any) -> Any:
     """From ``"0:63,7:56"``, or a list of pairs."""
     if not isinstance(pairs, str):
         return pairs
-    if not re.fullmatch(r"\s*(\d+\s*:\s*\d+\s*[,+]?\s*)*", pairs):
+    if not re.fullmatch(r"\s*+(?:\d++\s*+:\s*+\d++\s*+[,+]?\s*+)*+", pairs):
         raise InputError(f"cannot read {pairs!r}; write each as SOURCE:DESTINATION, like 0:63,7:56")
     return re.findall(r"(\d+)\s*:\s*(\d+)", pairs)
 

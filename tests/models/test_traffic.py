@@ -49,6 +49,8 @@ def test_a_mix_of_sizes(mix):
         ({"pattern": "directed"}, "pairs: give these with"),
         ({"pattern": "directed", "pairs": "0:1,0:2"}, "pairs: a source is named twice"),
         ({"pattern": "directed", "pairs": "0 to 1"}, "pairs: cannot read"),
+        ({"pattern": "directed", "pairs": "0:12:3"}, "pairs: cannot read"),
+        ({"pattern": "directed", "pairs": "0:1 " * 60 + "2"}, "pairs: cannot read"),
         ({"pattern": "directed", "pairs": "0:9"}, "pairs: the design has no destination 9; use 0 to 8"),
         ({"pattern": "bitrev"}, "pattern: bitrev needs a power of two of sources, not 3×3"),
         ({"packet_mix": "0:1"}, "packet_mix.*greater than or equal to 1"),
