@@ -29,6 +29,8 @@ from busloom.models.cluster.fitting import Errors
 from busloom.models.cluster.logs import Log, Point, Sweep
 from busloom.models.cluster.tables import Row
 
+from .memory import peak_mb
+
 TARGETS = {
     "ring collectives, 16 MiB and up": "10 / 30",
     "ring collectives, all sizes": "20",
@@ -73,11 +75,11 @@ def record() -> None:
 
 def speed() -> None:
     found = questions.plan("llama-405b")
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    peak = peak_mb(resource.getrusage(resource.RUSAGE_SELF))
     started = time.process_time()
     questions.train("llama-405b", overrides={"cluster.gpus": 102_400, "training.global_batch": 25_600})
     rows = [
-        ("`plan llama-405b`: 16,384 GPUs", f"{found.cpu_s:.2f} CPU s, {peak_mb:.0f} MB", "5 s, 500 MB"),
+        ("`plan llama-405b`: 16,384 GPUs", f"{found.cpu_s:.2f} CPU s, {peak:.0f} MB", "5 s, 500 MB"),
         ("Plans priced a CPU second", f"{found.fitting / found.cpu_s:,.0f}", "20,000"),
         ("`train` on 102,400 GPUs", f"{time.process_time() - started:.2f} CPU s", "1 s"),
     ]

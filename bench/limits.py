@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterable
 from contextlib import chdir
 from pathlib import Path
 
+from .memory import peak_mb
+
 PAGE = Path(__file__).parent.parent / "docs" / "limits.md"
 
 _RUN = "all_reduce,{size},H100,{nodes},8,nvlink4_switch,450,ib_ndr,8,400,a note such as tables often carry"
@@ -130,7 +132,7 @@ def _cost(arguments: list[str], status: int, cache: str = "") -> tuple[float, fl
             raise SystemExit(
                 f"{arguments[:6]} ended with {child.returncode}:\n{said.read()[-2000:].decode()}"
             )
-    return used.ru_utime + used.ru_stime, used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return used.ru_utime + used.ru_stime, peak_mb(used)
 
 
 def refusals() -> None:

@@ -24,6 +24,7 @@ from busloom.tb.measure import Rig, measure
 from busloom.tb.noc.tile import router
 from busloom.tb.saturation import find_saturation
 
+from .memory import peak_mb
 from .noc_reference import BOOKSIM_CONFIG, CURVES, LATENCY_LIMIT, SATURATION
 
 Row = tuple[str, ...]
@@ -76,7 +77,7 @@ def our_speed(design: Any, load: float, cycles: int) -> float:
 def booksim_speed(program: Path, load: float) -> float:
     with tempfile.TemporaryDirectory() as folder:
         (config := Path(folder) / "mesh.cfg").write_text(BOOKSIM_CONFIG)
-        output, usage = run_child([program, config, f"injection_rate={load}"])
+        output, usage = run_child([program, config, f"injection_rate={load}"], any_status=True)
     if not (taken := re.search(r"Time taken is (\d+) cycles", output)):
         sys.exit(f"{program} did not say how many cycles it ran; is it BookSim 2?\n{output[-500:]}")
     return int(taken[1]) / (usage.ru_utime + usage.ru_stime)
@@ -113,7 +114,7 @@ def scale() -> Iterator[Row]:
         yield (
             "32×32 past saturation: the largest process, with the build (MB)",
             "",
-            f"{usage.ru_maxrss / 1e3:.0f}",
+            f"{peak_mb(usage):.0f}",
         )
     large = mesh(columns=32, rows=32)
     ratios = [
@@ -158,12 +159,12 @@ def draw_curves(file: Path) -> None:
     save(figure, file)
 
 
-def run_child(command: list[Any], **environment: str) -> tuple[str, Any]:
-    """What it printed, and what it and its children used."""
+def run_child(command: list[Any], *, any_status: bool = False, **environment: str) -> tuple[str, Any]:
+    """What it printed, and what it and its children used. BookSim's status is not 0 when all went well."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as child:
         output = child.stdout.read() if child.stdout else ""
         _, status, usage = os.wait4(child.pid, 0)
-    if status and not output:
+    if status and not (any_status and output):
         sys.exit(f"{command[0]} failed")
     return output, usage
 
