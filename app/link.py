@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError, blaming
-from ..base.sources import Overrides, Source
+from ..base.sources import Overrides, Source, listed
 from ..models.links import Link, LinkBudget, Twin, catalogue, find_link, link_budget
 from ..models.links.budget import budget_from, checked_payload, largest_payload
 from ..models.links.catalogue import FIGURES
@@ -90,7 +90,7 @@ def price_link(
         raise InputError(
             f'a {stand_in.kind} cannot stand in for a link; use kind = "link"', key="kind", file=design
         )
-    found = find_link(name, catalogues)
+    found = find_link(name, listed(catalogues))
     result = measure_link(stand_in, found, payload, bit_error_rate=bit_error_rate, simulate=simulate)
     if picture is None:
         return result
@@ -110,7 +110,7 @@ def price_link(
 
 def compare_links(payload: int | None = None, *, catalogues: Files = ()) -> LinkTable:
     """The comparison of all links. It needs no simulator."""
-    return LinkTable(tuple((each, link_budget(each, payload)) for each in catalogue(catalogues)))
+    return LinkTable(tuple((each, link_budget(each, payload)) for each in catalogue(listed(catalogues))))
 
 
 def measure_link(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..base.errors import InputError, blaming
 from ..base.parallel import map_on_cores
-from ..base.sources import Overrides, Source
+from ..base.sources import Overrides, Source, listed, override_pairs
 from ..base.units import parse_integer
 from ..rtl import Design, load_design
 from .figures import new_figure, picture_path, save
@@ -47,10 +47,11 @@ def area_against_ports(
     """Synthesise each design with each number of ports a side. All subordinates are copies of its first."""
     path = None if plot is None else picture_path(plot, key="--plot")
     with blaming(key="--ports"):
-        counts = sorted({parse_integer(count) for count in ports})
+        counts = sorted({parse_integer(count) for count in listed(ports)})
     if not counts or not 1 <= counts[0] <= counts[-1] <= MAX_PORTS:
         raise InputError(f"give numbers from 1 to {MAX_PORTS}, such as 2,4,8,16", key="--ports")
-    loaded = [load_design(design, overrides) for design in designs]
+    overrides = dict(override_pairs(overrides))
+    loaded = [load_design(design, overrides) for design in listed(designs)]
     jobs = [(count, _resized(design, count)) for design in loaded for count in counts]
     results = map_on_cores(lambda job: synth(job[1], target, clock=False), jobs)
     points = [

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..base.schema import normal_key
-from ..base.sources import Overrides, Source
+from ..base.sources import Overrides, Source, listed
 from ..rtl.design import Design
 from ..rtl.kinds import KINDS, load_design
 from ..tb.harness import harness_of
@@ -26,7 +26,7 @@ def selected(sources: Sequence[Source | Design], overrides: Overrides) -> list[S
     if isinstance(overrides, Mapping):
         settings = [f"{key}={json.dumps(value)}" for key, value in overrides.items()]
     else:
-        settings = overrides = list(overrides)
+        settings = overrides = listed(overrides)
     found: list[Selected] = []
     names: Counter[str] = Counter()
     for source in (each for given in sources for each in _examples_or_itself(given)):

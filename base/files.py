@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from .errors import BusloomError, InputError, ToolError
 from .units import format_size
 
 MAX_TOML_BYTES = 1 << 20
@@ -116,13 +116,16 @@ def write_whole(path: Path, content: str | bytes) -> None:
         raise unwritable(path, error) from None
 
 
-def unwritable(path: Path, error: OSError) -> InputError:
+def unwritable(path: Path, error: OSError) -> BusloomError:
     if isinstance(error, IsADirectoryError):
         return InputError("this is a folder; name a file in it", file=path)
     if isinstance(error, FileExistsError | NotADirectoryError):
         return InputError("a file stands where a folder is needed; choose another folder", file=path)
-    mend = "free some space, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "choose"
-    return InputError(f"cannot write it: {error.strerror or error}; {mend} another folder", file=path)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return ToolError(
+            f"{path}: cannot write it: {error.strerror}; free some space, or choose another folder"
+        )
+    return InputError(f"cannot write it: {error.strerror or error}; choose another folder", file=path)
 
 
 def _read_bytes(path: Path, most: int) -> bytes:

@@ -116,5 +116,5 @@ def _record(record: Path, files: _Hashes) -> None:
 
 def _digest(content: str | bytes) -> str:
     """A checkout with other line ends has not changed the file."""
-    raw = content.encode() if isinstance(content, str) else content
+    raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     return hashlib.sha256(raw.replace(b"\r\n", b"\n")).hexdigest()

@@ -5,16 +5,18 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from .errors import InputError, suggest
 from .files import check_bounded, read_toml, user_path
-from .schema import normal_key
+from .schema import Schema, normal_key
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 Source = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | Iterable[str]
+
+_T = TypeVar("_T")
 
 
 def example_names() -> list[str]:
@@ -80,7 +82,13 @@ def override_pairs(overrides: Overrides) -> list[tuple[str, Any]]:
     """Each dotted key with its value, in the order given."""
     if isinstance(overrides, Mapping):
         return list(overrides.items())
-    return [_split_override(text) for text in ([overrides] if isinstance(overrides, str) else overrides)]
+    return [_split_override(text) for text in listed(overrides)]
+
+
+def listed(given: Iterable[_T] | _T) -> list[_T]:
+    """A lone string, path or design stands for a list of one."""
+    lone = isinstance(given, str | Schema) or not isinstance(given, Iterable)
+    return [cast(_T, given)] if lone else list(cast(Iterable[_T], given))
 
 
 def parse_value(text: str) -> Any:

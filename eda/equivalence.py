@@ -90,20 +90,21 @@ class Equivalence:
 
     @cached_property
     def _miters(self) -> Miters:
+        steps = [
+            "read_rtlil mutants.il; read_verilog watcher.v; hierarchy -top busloom__watcher; proc",
+            FLATTEN,
+            "memory_map; techmap; techmap -map ticks.v; setundef -undriven -init -zero; opt_clean",
+            "aigmap; write_aiger -ascii -map model.map model.aag",
+        ]
+
         def build(folder: Path) -> None:
             copyfile(self._mutants.rtlil, folder / "mutants.il")
             (folder / "watcher.v").write_text(self._watcher)
             (folder / "ticks.v").write_text(_TICKS)
-            steps = [
-                "read_rtlil mutants.il; read_verilog watcher.v; hierarchy -top busloom__watcher; proc",
-                FLATTEN,
-                "memory_map; techmap; techmap -map ticks.v; setundef -undriven -init -zero; opt_clean",
-                "aigmap; write_aiger -ascii -map model.map model.aag",
-            ]
             yosys([], "; ".join(steps), folder)
             (folder / "mutants.il").unlink()
 
-        folder = cache.entry("equivalence", [self._mutants.folder.name, self._watcher, _TICKS], build)
+        folder = cache.entry("equivalence", [self._mutants.folder.name, self._watcher, _TICKS, steps], build)
         inputs = re.findall(
             rf"^input (\d+) (\d+) {SELECTOR}$", (folder / "model.map").read_text(), re.MULTILINE
         )

@@ -1,11 +1,13 @@
 """Running an outside program, and turning its failure into a message."""
 
 import os
+import select
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any
 
 from ..base import children
 from ..base.errors import InputError, ToolError
@@ -13,6 +15,10 @@ from ..base.errors import InputError, ToolError
 Command = Sequence[str | Path]
 
 _TIME_LIMIT = "BUSLOOM_TIMEOUT"
+
+
+class HungError(ToolError):
+    """A program passed its time limit."""
 
 
 def run(
@@ -47,6 +53,37 @@ def run(
     return result
 
 
+def start(
+    program: Path, arguments: Sequence[str] = (), *, stdin: IO[Any] | int, stderr: IO[Any] | int
+) -> "subprocess.Popen[bytes]":
+    """Start a program that was compiled into the cache, with a pipe from its output for ``read``."""
+    try:
+        return subprocess.Popen(
+            [program, *arguments],
+            stdout=subprocess.PIPE,
+            process_group=children.group(),
+            stdin=stdin,
+            stderr=stderr,
+        )
+    except OSError as error:
+        mend = "set BUSLOOM_CACHE to a new folder, on a disk from which programs may run"
+        raise ToolError(f"cannot run {program}: {error.strerror}; {mend}") from None
+
+
+def read(started: "subprocess.Popen[bytes]", size: int) -> bytes:
+    """``size`` bytes, or all that is left. A program may run for as long as it has something to say."""
+    assert started.stdout
+    chunk, limit_s, waiting = b"", time_limit_s(), select.poll()
+    waiting.register(started.stdout, select.POLLIN)
+    while len(chunk) < size:
+        if not waiting.poll(1000 * limit_s):
+            raise hung("the compiled driver", limit_s)
+        if not (more := os.read(started.stdout.fileno(), size - len(chunk))):
+            break
+        chunk += more
+    return chunk
+
+
 def time_limit_s() -> float:
     """How long a program may take before it is held to hang."""
     text = os.environ.get(_TIME_LIMIT) or "3600"
@@ -56,10 +93,10 @@ def time_limit_s() -> float:
     raise InputError(f"{text!r} is not a time; give up to 1000000 seconds, like 600", key=_TIME_LIMIT)
 
 
-def hung(name: str, waited_s: float, output: str = "") -> ToolError:
+def hung(name: str, waited_s: float, output: str = "") -> HungError:
     mend = f"; if it needs longer, set {_TIME_LIMIT} to more seconds" if waited_s == time_limit_s() else ""
     problem = f"{name} had not finished after {waited_s:g} s, and was stopped{mend}"
-    return ToolError(f"{problem}\n{tail(output)}".strip())
+    return HungError(f"{problem}\n{tail(output)}".strip())
 
 
 def ending(status: int) -> str:

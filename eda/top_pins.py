@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..base.errors import InputError
+from ..base.includes import include_folders, with_includes
 from . import cache, process, tools
 from .verilog import ExportedPin
 
@@ -29,7 +30,7 @@ def top_pins(files: Sequence[Path], top: str, parameters: Mapping[str, int | str
     options += [f"-G{name}={value}" for name, value in parameters.items()]
 
     def build(folder: Path) -> None:
-        includes = [f"-I{parent}" for parent in dict.fromkeys(file.parent for file in files)]
+        includes = [f"-I{parent}" for parent in include_folders(files)]
         result = process.run(
             [verilator.path, *options, *includes, "--Mdir", ".", *files], cwd=folder, check=False
         )
@@ -41,7 +42,9 @@ def top_pins(files: Sequence[Path], top: str, parameters: Mapping[str, int | str
         for unwanted in folder.glob("*.cpp"):
             unwanted.unlink()
 
-    folder = cache.entry("pins", [verilator.version, options, cache.digest_files(files)], build)
+    folder = cache.entry(
+        "pins", [verilator.version, options, cache.digest_files(with_includes(files))], build
+    )
     return [
         ExportedPin(name, name, int(high) - int(low) + 1, direction == "OUT")
         for direction, name, high, low in _DECLARATION.findall((folder / "Vtop.h").read_text())

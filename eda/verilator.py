@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache as remembered
 from pathlib import Path
 
+from ..base.includes import include_folders
 from . import cache, cxx, process, tools
 from .verilog import Export
 
@@ -65,7 +66,7 @@ def verilate(
         public = [f'public_flat_rw -module "{verilog.top}" -var "{pin}"' for pin in pins if vpi]
         (folder / "public.vlt").write_text("\n".join(["`verilator_config", *public, *shared, ""]))
         (folder / "pins.inc").write_text("".join(f"PIN({name}, {width})\n" for name, width in pins.items()))
-        folders = [f"-I{parent}" for parent in dict.fromkeys(file.parent for file in verilog.files)]
+        folders = [f"-I{parent}" for parent in include_folders(verilog.files)]
         process.run(
             [verilator.path, *options, *folders, "--Mdir", ".", "public.vlt", *verilog.files], cwd=folder
         )

@@ -65,7 +65,6 @@ def run_bench(
     only: str = "",
     packets: Sequence[Packet] = (),
     alter: Callable[[Export], Export] | None = None,
-    plusargs: Sequence[str] = (),
     first_failure: bool = False,
     tally: Tally | None = None,
 ) -> list[Outcome]:
@@ -98,7 +97,7 @@ def run_bench(
         for stale in (_RESULTS_FILE, job.TRIPS_FILE, HITS_FILE, CODE_FILE, log.name):
             (folder / stale).unlink(missing_ok=True)
         remove_waves(vcd)
-        cases = _simulate(simulator, [*simulation.command, *plusargs], env, log)
+        cases = _simulate(simulator, simulation.command, env, log)
         failed = [case for case in cases if case.failure]
         if waves and cases:
             save_views(vcd, verilog, marker=round(1000 * failed[0].stop_ns) if failed else None)

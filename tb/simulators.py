@@ -11,6 +11,7 @@ import find_libpython
 from cocotb_tools import config
 
 from ..base.errors import ToolError
+from ..base.includes import include_folders
 from ..eda import cache, cxx, process, tools
 from ..eda.verilator import verilate
 from ..eda.verilog import Export
@@ -52,7 +53,7 @@ def _icarus(verilog: Export, waves: bool, coverage: bool) -> Simulation:
 
     def build(folder: Path) -> None:
         (folder / "waves.v").write_text(f"`timescale 1ns / 1ps\nmodule busloom__waves; {dump} endmodule\n")
-        folders = [f"-I{parent}" for parent in dict.fromkeys(file.parent for file in verilog.files)]
+        folders = [f"-I{parent}" for parent in include_folders(verilog.files)]
         tops = ["-s", verilog.top, "-s", "busloom__waves"]
         options = [*_icarus_stages(icarus.path, folder), "-g2012", *tops, *folders]
         process.run([icarus.path, *options, "-o", "sim.vvp", "waves.v", *verilog.files], cwd=folder)

@@ -3,7 +3,6 @@
 Each is driven through its own protocol, so no driver is needed. Neither may look up a host.
 """
 
-import base64
 import json
 import os
 import shutil
@@ -170,9 +169,6 @@ class Chromium(Browser):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self._call("Emulation.setDeviceMetricsOverride", **size)
 
-    def screenshot(self):
-        return base64.b64decode(self._call("Page.captureScreenshot")["data"])
-
     def _call(self, method, **params):
         self._sent += 1
         request = {"id": self._sent, "method": method, "params": params, **self._session}
@@ -225,9 +221,6 @@ class Firefox(Browser):
 
     def resize(self, width, height):
         self._call("WebDriver:SetWindowRect", width=width, height=height)
-
-    def screenshot(self):
-        return base64.b64decode(self._call("WebDriver:TakeScreenshot", full=False)["value"])
 
     def _act(self, device, actions):
         self._call("WebDriver:PerformActions", actions=[{"type": device, "id": device, "actions": actions}])

@@ -18,7 +18,7 @@ def slow(*values, **options):
 
 
 def failures(design, folder, **options):
-    """Run every bench of a design, with the options of ``run_bench``; return what failed and why."""
+    """What failed, and why, in a design's benches but its corners. The options are ``run_bench``'s."""
     outcomes = [
         outcome
         for number, bench in enumerate(harness_of(design).benches(design))

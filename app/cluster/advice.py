@@ -121,8 +121,11 @@ def _changes(chain: Chain) -> Iterator[tuple[str, str, Machine, str]]:
         ({"failed_links": 0, "slow_links": 0}, "Some cables are down or slow."),
     ]
     for keys, fault in mends:
+        if all(getattr(network, key) == value for key, value in keys.items()):
+            continue
         what = ", ".join(f"network.{key} = {value}" for key, value in keys.items())
-        yield "cluster", what, machine.but(network=network.replace(**keys, tiers=None)), fault
+        tiers = None if "oversubscription" in keys else network.tiers  # more uplinks may need another tier
+        yield "cluster", what, machine.but(network=network.replace(**keys, tiers=tiers)), fault
     if network.topology != "fat_tree":
         yield (
             "cluster",

@@ -12,7 +12,7 @@ from ...base import progress
 from ...base.errors import InputError, suggest
 from ...base.files import check_not_input, user_path, write_whole
 from ...base.rows import column_name
-from ...base.sources import Source
+from ...base.sources import Source, listed
 from ...models.cluster import fitting
 from ...models.cluster.arrays import Values
 from ...models.cluster.collective_rows import CollectiveRows
@@ -182,6 +182,7 @@ def fit(
 
     ``leave_out`` names a column: the rows with each of its values are also predicted by a fit to the others.
     """
+    tables = listed(tables)
     check_not_input(output, tables, key="-o")
     k = unfitted() if from_scratch else calibrated(None)
     found = [(read(path), path) for path in tables]

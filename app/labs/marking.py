@@ -15,7 +15,7 @@ from ...base.files import user_path, write_whole
 from ...base.outputs import check_free, locked, write_set
 from ...base.parallel import map_on_cores
 from ...base.schema import normal_key
-from ...base.sources import Source
+from ...base.sources import Source, listed
 from ...eda import tools
 from .catalogue import Entry, find
 from .folders import MARKER, lab_in
@@ -49,7 +49,7 @@ def check_lab(
     path = user_path(folder).resolve()
     entry, seed = lab_in(path), _seed(seed)
     names = [task.name for task in entry.lab().tasks]
-    wanted = [normal_key(name) for name in ([tasks] if isinstance(tasks, str) else tasks)]
+    wanted = [normal_key(name) for name in listed(tasks)]
     for name in wanted:
         if name not in names:
             raise InputError(f"the lab has no task {name!r}; {suggest(name, names)}", key="--task")

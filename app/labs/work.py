@@ -112,12 +112,12 @@ class Work:
             shown = Export("block", [], ports, [Clock("clk", "rst")])
             save_views(self.waves, shown, first=["cycle"], marker=ended * _PERIOD_FS or None)
 
-    def bench(self, design: Design, only: str = "", simulator: str = "icarus", **options: Any) -> None:
+    def bench(self, design: Design, only: str = "", **options: Any) -> None:
         """Run the design's cocotb tests whose names hold ``only``, with more ``options`` of ``run_bench``."""
         from ...tb.regression import run_bench  # cocotb is slow to import, and most tasks do without
 
         harness, ran = harness_of(design), 0
-        options = {"simulator": simulator, "seed": self.seed, "only": only, "first_failure": True} | options
+        options = {"simulator": "icarus", "seed": self.seed, "only": only, "first_failure": True} | options
         for bench in harness.benches(design):
             outcomes = run_bench(design, bench, self.scratch, waves=True, **options)
             ran += len(outcomes)

@@ -10,7 +10,7 @@ from typing import Any
 from ...base.errors import InputError
 from ...base.files import check_bounded
 from ...base.schema import normal_key
-from ...base.sources import parse_value
+from ...base.sources import listed, parse_value
 
 MAX_POINTS = 10_000
 
@@ -23,9 +23,7 @@ _RANGE = re.compile(rf"\s*{_NUMBER}:{_NUMBER}(?::{_NUMBER})?\s*")
 
 def axes_of(vary: Vary) -> dict[str, list[Any]]:
     """From ``{"rows": [2, 4]}``, or from text such as ``rows=2,4`` and ``load=0.1:0.5:0.05``."""
-    pairs = (
-        vary.items() if isinstance(vary, Mapping) else map(_split, [vary] if isinstance(vary, str) else vary)
-    )
+    pairs = vary.items() if isinstance(vary, Mapping) else map(_split, listed(vary))
     axes: dict[str, list[Any]] = {}
     for key, values in pairs:
         if normal_key(key) in map(normal_key, axes):

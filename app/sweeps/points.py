@@ -101,6 +101,9 @@ def design_point(
             traffic[name] = value
         else:
             changes[key] = value
+    if "load" in traffic and latency_limit is not None:
+        problem = "it bounds a search for saturation, and a given load needs none; leave one of them out"
+        raise InputError(problem, key="--latency-limit")
     design = parse_design(override(copy.deepcopy(dict(table)), changes), file=file)
     checked = Traffic.parse({"load": 1, **traffic})
     fabric = harness_of(design).fabric(design, checked)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ...base import progress
-from ...base.errors import InputError, suggest
+from ...base.errors import BusloomError, InputError, suggest
 from ...base.files import check_format, user_path, write_whole
 from ...base.outputs import check_free, publish
 from ...base.parallel import as_they_end
 from ...base.schema import UNKNOWN_KEY, normal_key
-from ...base.sources import Overrides, Source, override, read_table
+from ...base.sources import Overrides, Source, override, override_pairs, read_table
 from ...eda import cache
 from ...eda.synth import FAMILIES
 from ...rtl import Design
@@ -85,7 +85,7 @@ def sweep(
     check_latency_limit(latency_limit)
     if synth is not None and normal_key(synth) not in FAMILIES:
         raise InputError(f"no FPGA family is called {synth!r}; {suggest(synth, FAMILIES)}", key="--synth")
-    make = _maker(source, overrides, traffic, latency_limit, synth)
+    make = _maker(source, dict(override_pairs(overrides)), traffic, latency_limit, synth)
     settings = combinations(axes)
     points = _check(settings, make)
     folder = None if output is None else user_path(output).absolute()
@@ -164,7 +164,7 @@ def _run(points: Sequence[Point], scheduler: str | None) -> tuple[list[Row], int
         }
         for future in as_they_end(futures):
             rows[futures[future]] = row = future.result()
-            with suppress(InputError):  # the disk is full, or the same sweep has just ended in another run
+            with suppress(BusloomError):  # the disk is full, or the same sweep has just ended elsewhere
                 write_whole(journal / f"{futures[future]}.json", json.dumps(row))
             advance(len(rows))
     shutil.rmtree(journal, ignore_errors=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import InputError, ToolError
+from ...base.includes import with_includes
 from .. import cache, process, tools
 
 FLATTEN = "setattr -mod -unset keep_hierarchy; flatten"
@@ -29,7 +30,7 @@ class Rtl:
 
     def identity(self) -> list[str]:
         """All that a result of Yosys depends on, beside its script."""
-        return [self.top, cache.digest_files(self.files), tools.require(tools.YOSYS).version]
+        return [self.top, cache.digest_files(with_includes(self.files)), tools.require(tools.YOSYS).version]
 
 
 class TopPin(NamedTuple):

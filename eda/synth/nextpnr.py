@@ -30,8 +30,8 @@ def version(family: str) -> str:
         ) from None
 
 
-def run(family: str, program: str, arguments: Sequence[str], folder: Path) -> str:
-    """The output of ``program``, such as ``ecppack``. It sees ``folder``, so paths are relative to that."""
+def run(family: str, program: str, arguments: Sequence[str], folder: Path) -> None:
+    """Run ``program``, such as ``ecppack``. It sees ``folder``, so paths are relative to that."""
     start = f"import sys, yowasp_nextpnr_{family} as tools; sys.exit(tools.run_{program}(sys.argv[1:]))"
 
     def launch(words: Sequence[str], cwd: Path, compiled: Path, *, check: bool) -> CompletedProcess[str]:
@@ -53,4 +53,3 @@ def run(family: str, program: str, arguments: Sequence[str], folder: Path) -> st
         raise ToolError(
             f"{program} failed with status {result.returncode}:\n{process.tail(result.stdout, 8)}"
         )
-    return result.stdout

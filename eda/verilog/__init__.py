@@ -8,7 +8,7 @@ from time zero in every simulator. No outside tool takes part, so the bytes are 
 ``reader`` and ``cells`` go the other way, for plug-ins: Yosys reads Verilog, and it becomes Amaranth logic.
 """
 
-from .export import Export, ExportedPin, ExportedPort, export, save, write
+from .export import Export, ExportedPin, ExportedPort, export, save
 from .reader import Reader
 
-__all__ = ["Export", "ExportedPin", "ExportedPort", "Reader", "export", "save", "write"]
+__all__ = ["Export", "ExportedPin", "ExportedPort", "Reader", "export", "save"]

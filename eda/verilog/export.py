@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...base import progress
+from ...base.includes import with_includes
 from ...rtl.design import Design
 from ...rtl.top import Clock, Top
 from .. import cache
@@ -56,8 +57,8 @@ class Export:
 
     @property
     def sha256(self) -> str:
-        """Of the files' bytes, one after the other."""
-        return cache.digest(b"".join(file.read_bytes() for file in self.files))
+        """Of the files' bytes, one after the other, and then of those that they include."""
+        return cache.digest(b"".join(file.read_bytes() for file in with_includes(self.files)))
 
     @property
     def pins(self) -> list[ExportedPin]:
@@ -80,11 +81,6 @@ class Export:
             made["synchronisers"],
             made["behaviour"],
         )
-
-
-def write(top: Top, name: str) -> str:
-    """The Verilog of ``top`` as the module ``name``, with every module that it instantiates."""
-    return _text(_elaborate(top, name), name)
 
 
 def save(top: Top, name: str, folder: Path) -> Export:

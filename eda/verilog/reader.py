@@ -14,7 +14,7 @@ from typing import Any
 from amaranth import ClockDomain, Module, ResetSignal, Value
 from amaranth.hdl import Fragment
 
-from ...base.errors import InputError, ToolError, suggest
+from ...base.errors import InputError, suggest
 from ...rtl.plugin import Offered, Plug, VerilogReader, netlist_of, source_of, split
 from .. import cache, process, tools
 from .cells import OPERATORS, line_of, rebuild
@@ -132,9 +132,7 @@ class _Yosys:
         command = [self._program, "-q", "-p", f"{read}; {script}; write_json netlist.json"]
         try:
             result = process.run(command, cwd=self._folder, timeout_s=SECONDS, check=False)
-        except ToolError as error:
-            if "had not finished" not in str(error):
-                raise
+        except process.HungError:
             problem = f"Yosys was still reading it after {SECONDS} s; does every loop end?"
             raise InputError(problem, file=self._shown) from None
         if not result.returncode:

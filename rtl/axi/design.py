@@ -1,5 +1,6 @@
 """The parameters of an AXI4 interconnect."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -7,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ...base.errors import InputError, suggest
 from ...base.files import user_path
+from ...base.includes import with_includes
 from ...base.schema import Schema
 from ...base.units import parse_integer
 from ..common.address_map import check_windows
@@ -256,6 +258,11 @@ class AxiDesign(Design):
 
     def regions(self) -> Sequence[Region]:
         return self.port_map().regions()
+
+    def fingerprint(self) -> str:
+        files = [file for file in self.external.files if file.is_file()] if self.external else []
+        digests = (hashlib.sha256(file.read_bytes()).hexdigest() for file in with_includes(files))
+        return super().fingerprint() + "".join(digests)
 
     def top(self) -> Top:
         from .interconnect import AxiInterconnect

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -59,7 +59,7 @@ class WideSelect(wiring.Component):
             groups = range(0, len(self.inputs), 4)
             m.d.comb += self.o.eq(any_of(self._group_of_four(m, platform, first) for first in groups))
         else:
-            m.d.comb += self.o.eq(Mux(self.blank, 0, select(self.index, self.inputs or [Const(0)])))
+            m.d.comb += self.o.eq(Mux(self.blank, 0, select(self.index, self.inputs)))
         return m
 
     def _group_of_four(self, m: Module, platform: object, first: int) -> Value:

@@ -69,7 +69,7 @@ class MeshDesign(Design):
         """A routing's table is looked for as a plug-in is: beside the design, then in the current folder."""
         for key, value in table.items():
             if normal_key(key) == "routing" and tables.is_table_file(value):
-                beside = Path(str(file)).parent / user_path(value)
+                beside = user_path(str(file) or ".").parent / user_path(value)
                 table = {**table, key: str(beside)} if os.path.isfile(beside) else table  # noqa: PTH113
         return super().parse(table, file=file)
 
@@ -186,11 +186,7 @@ class MeshDesign(Design):
         return self._axi_config(self.axi).port_map() if self.axi else PortMap((), ())
 
     def regions(self) -> list[Region]:
-        ends = self.port_map()
-        everyone = [end.prefix for end in ends.managers]
-        return [
-            Region(end.name, end.base, end.size, end.prefix, everyone, everyone) for end in ends.subordinates
-        ]
+        return self.port_map().regions()
 
     def _axi_config(self, axi: AxiKeys) -> AxiConfig:
         user = UserWidths(*[self.user_width] * len(UserWidths._fields))

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from amaranth import Elaboratable
 
 from ...base.errors import InputError, suggest
 from ...base.files import read_text, user_path
 from ...base.rows import rows
 from ...base.units import parse_integer
-from ..plugin import is_plugin, load, running, source_of, split
+from ..plugin import is_hardware, is_plugin, load, running, source_of, split
 from .block import truth_table
 from .routing import TableRouting
 from .topology import Side, Topology
@@ -81,18 +80,14 @@ def _from_plugin(source: str, reference: str, topology: Topology) -> tuple[bytes
     if path.suffix.lower() == ".py":
         unnamed = "function called route, and no Amaranth component"
         found = load(reference) if name else load(reference, _is_default, unnamed)
-        if not _is_hardware(found):
+        if not is_hardware(found):
             with running(reference):
                 return _packed(_call_everywhere(found, topology)), ""
     return _packed(truth_table(reference, topology)), reference
 
 
-def _is_hardware(value: Any) -> bool:
-    return isinstance(value, type) and issubclass(value, Elaboratable)
-
-
 def _is_default(value: Any) -> bool:
-    return _is_hardware(value) or (callable(value) and getattr(value, "__name__", "") == "route")
+    return is_hardware(value) or (callable(value) and getattr(value, "__name__", "") == "route")
 
 
 def _packed(entries: np.ndarray) -> bytes:

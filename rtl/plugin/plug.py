@@ -107,7 +107,7 @@ class Plug(wiring.Component):
                 raise refuse(f"the port {name} is missing", line)
 
     def _joined(self) -> Module:
-        kind = load(self.reference, _is_hardware, "Amaranth component")
+        kind = load(self.reference, is_hardware, "Amaranth component")
         line = _first_line(kind)
         try:
             inspect.signature(kind).bind(*self.parameters.values())
@@ -169,7 +169,7 @@ def _refuse_domain(name: str) -> None:
     raise InputError(f"there is no clock domain {name!r}; use m.d.comb and m.d.sync")
 
 
-def _is_hardware(value: Any) -> bool:
+def is_hardware(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, Elaboratable)
 
 

@@ -13,13 +13,10 @@ from ..harness import Bench, Fabric, Harness, View
 from .external import wrapped
 from .plan import AxiPlan
 from .proofs import proofs
-from .protocol import PAGE
-
-_MOST_PAGES = 1 << 28
-"""Measurements keep to the first TiB of a window."""
+from .protocol import MOST_PAGES, PAGE
 
 
-def axi_bench(promises: Mapping[str, Any] | None = None, name: str = "") -> Bench:
+def axi_bench(promises: Mapping[str, Any]) -> Bench:
     """The tests in ``bench/``. Beyond AXI4's own rules and equal shares, they check these ``promises``:
 
     ``direct``: the managers with no adapter (default: all). ``shares``: each manager's weight, or False for
@@ -28,7 +25,7 @@ def axi_bench(promises: Mapping[str, Any] | None = None, name: str = "") -> Benc
     DECERR comes with zero data. ``data_width``: the widest bus inside. ``heeds_qos``: AxQOS is obeyed, with
     ageing.
     """
-    return Bench(f"{__name__}.bench", promises or {}, name=name)
+    return Bench(f"{__name__}.bench", promises)
 
 
 def axi_fabric(design: Any, traffic: Traffic) -> Fabric:
@@ -60,7 +57,7 @@ def axi_fabric(design: Any, traffic: Traffic) -> Fabric:
         replay=Bench(f"{__name__}.replay", {"write": write, "seed": traffic.seed}),
         settings={
             "first_pages": [end.base // PAGE for end in ports.subordinates],
-            "pages": [min(end.size // PAGE, _MOST_PAGES) for end in ports.subordinates],
+            "pages": [min(end.size // PAGE, MOST_PAGES) for end in ports.subordinates],
             "targets": targets,
         },
     )

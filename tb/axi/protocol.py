@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 FIXED, INCR, WRAP = range(3)
 OKAY, EXOKAY, SLVERR, DECERR = range(4)
 PAGE = 4096
+MOST_PAGES = 1 << 28
+"""Measurements keep to the first TiB of a window."""
 SIDEBAND = ("cache", "prot", "qos", "user")
 
 Beat = dict[str, int]

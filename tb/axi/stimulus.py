@@ -79,13 +79,11 @@ def send(system: System, manager: int, target: int | None, write: bool, **given:
     return system.send(manager, transaction)
 
 
-def send_many(system: System, count: int, *, strays: float = 0.08, **given: Any) -> list[Transaction]:
-    """Reads and writes on random routes; a share of ``strays`` goes anywhere, be it forbidden or unmapped."""
+def send_many(system: System, count: int) -> None:
+    """Reads and writes on random routes; a few go anywhere, be it forbidden or unmapped."""
     rng, ports = system.rng, system.ports
     allowed = [(i, j, write) for write in (False, True) for i, j in routes(ports, write=write)]
     anywhere = [*range(len(ports.subordinates)), *([None] * len(ports.subordinates) if holes(ports) else [])]
-    sent = []
     for _ in range(count):
         stray = rng.randrange(len(ports.managers)), rng.choice(anywhere), rng.random() < 0.5
-        sent.append(send(system, *(stray if rng.random() < strays else rng.choice(allowed)), **given))
-    return sent
+        send(system, *(stray if rng.random() < 0.08 else rng.choice(allowed)))

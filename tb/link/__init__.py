@@ -53,7 +53,7 @@ def link_fabric(
 
 
 def _bench(design: LinkDesign, module: str) -> Bench:
-    options = {"ordered": True, "interleaves": False, "patience": patience(design)}
+    options = {"ordered": True, "patience": patience(design)}
     return Bench(f"{__name__}.{module}", options, two_ends, "faults")
 
 

@@ -101,7 +101,7 @@ private:
                              " packets under way. The oldest:";
         packets.resize(std::min(packets.size(), PACKETS_NAMED));
         for (const Packet& packet : packets) report += "\n  " + describe(packet);
-        return report + "\n" + fabric.explain_stall();
+        return report + "\n";
     }
 
     FILE* const trips_;

@@ -1,19 +1,17 @@
 """Building the compiled driver for a design, and running it."""
 
 import json
-import select
-import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from math import ceil
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 import numpy as np
 
-from ...base import children, progress
+from ...base import progress
 from ...base.errors import CheckError, ToolError
 from ...eda import cache, cxx, process
 from ...eda.verilator import verilate
@@ -99,16 +97,9 @@ def run(program: Path, settings: Settings, on_trips: Callable[[np.ndarray], None
             values = [value] if isinstance(value, int) else value
             print(name, len(values), *map(int, values), file=given)
         given.seek(0)
-        try:
-            driver = subprocess.Popen(
-                [program], 0, stdin=given, stdout=subprocess.PIPE, stderr=said, process_group=children.group()
-            )
-        except OSError as error:
-            mend = "set BUSLOOM_CACHE to a new folder, on a disk from which programs may run"
-            raise ToolError(f"cannot run {program}: {error.strerror}; {mend}") from None
-        with driver:
+        with process.start(program, stdin=given, stderr=said) as driver:
             try:
-                while chunk := _read(cast(IO[bytes], driver.stdout), 4096 * _TRIP_BYTES):
+                while chunk := process.read(driver, 4096 * _TRIP_BYTES):
                     whole = chunk[: len(chunk) - len(chunk) % _TRIP_BYTES]
                     on_trips(np.frombuffer(whole, np.int64).reshape(-1, len(Trip._fields)))
             except BaseException:
@@ -128,16 +119,3 @@ def run(program: Path, settings: Settings, on_trips: Callable[[np.ndarray], None
     except ValueError:
         problem = "the compiled driver left no results; is the disk of the temporary folder full?"
         raise ToolError(f"{problem}\n{process.tail(message)}") from None
-
-
-def _read(pipe: IO[bytes], size: int) -> bytes:
-    """``size`` bytes, or all that is left. A driver may run for as long as it has something to say."""
-    chunk, limit_s, waiting = b"", process.time_limit_s(), select.poll()
-    waiting.register(pipe, select.POLLIN)
-    while len(chunk) < size:
-        if not waiting.poll(1000 * limit_s):
-            raise process.hung("the compiled driver", limit_s)
-        if not (more := pipe.read(size - len(chunk))):
-            break
-        chunk += more
-    return chunk

@@ -75,8 +75,6 @@ public:
     virtual bool step(Sources& sources) = 0;
     // The packets that were taken and not yet delivered.
     virtual std::vector<Packet> under_way() const = 0;
-    // What else is known about a deadlock.
-    virtual std::string explain_stall() { return ""; }
     virtual Numbers counters() { return {}; }
 };
 

@@ -26,7 +26,6 @@ def mesh_fabric(design: MeshDesign) -> RecordedFabric:
         replay=stream_bench(ordered=design.ordered, module="replay"),
         settings={
             "ordered": design.ordered,
-            "interleaves": False,
             "neighbours": [-1 if node is None else node for node in neighbours],
             "identities": [
                 bits >> low & 0xFFFF_FFFF for bits in map(config.identity, nodes) for low in shifts

@@ -12,8 +12,8 @@ from ...rtl.noc.router import Router
 from ...rtl.noc.routing import BUILT_IN
 from ..formal.blocks import alone, queue_proof
 from ..formal.proof import SMALL, Proof
-from ..formal.router import check_credits, check_flits
 from ..formal.stream import switch_properties
+from .router_proofs import check_credits, check_flits
 
 _ONE_BIT = data.StructLayout({"data": 1})
 _DEPTHS = {2: 10, 4: 9}

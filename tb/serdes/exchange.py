@@ -33,16 +33,16 @@ def exchange(design: PhyDesign, lanes: Sequence[Carry], symbols: int) -> dict[st
         design = design.replace(wire_delay=batch, replay_timeout=None)
         settings["flits"] = design.rows
     shifts = np.arange(0, design.word_width, step, dtype=np.uint32)
-    command = [_build(design), *(f"{name}={value}" for name, value in settings.items())]
+    program, arguments = _build(design), [f"{name}={value}" for name, value in settings.items()]
     pipe, size = subprocess.PIPE, 4 * batch * design.lanes
     with (
         progress.task(f"Sending {design.name} through the channel", symbols) as advance,
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as ends,
+        process.start(program, arguments, stdin=pipe, stderr=pipe) as ends,
     ):
-        to_ends, from_ends = cast(IO[bytes], ends.stdin), cast(IO[bytes], ends.stdout)
+        to_ends = cast(IO[bytes], ends.stdin)
         try:
             for done in range(0, symbols, batch * len(shifts)):
-                if len(sent := from_ends.read(size)) < size:
+                if len(sent := process.read(ends, size)) < size:
                     break
                 words = np.frombuffer(sent, np.uint32).reshape(batch, design.lanes).copy()
                 for lane, carry in enumerate(lanes):
@@ -51,14 +51,17 @@ def exchange(design: PhyDesign, lanes: Sequence[Carry], symbols: int) -> dict[st
                 to_ends.write(words.tobytes())
                 to_ends.flush()
                 advance(done)
-            message = ends.communicate()[1].decode(errors="replace").strip()
+            message = ends.communicate(timeout=process.time_limit_s())[1].decode(errors="replace").strip()
+        except subprocess.TimeoutExpired as error:
+            ends.kill()
+            raise process.hung("the compiled driver", error.timeout) from None
         except BaseException:
             ends.kill()
             raise
     if ends.returncode == 1:
         raise CheckError(f"{design.name} failed behind the channel: {message}")
     if ends.returncode:
-        raise ToolError(f"the simulation failed with status {ends.returncode}:\n{process.tail(message)}")
+        raise ToolError(f"the compiled driver {process.ending(ends.returncode)}:\n{process.tail(message)}")
     return json.loads(message.splitlines()[-1])
 
 

@@ -9,10 +9,10 @@ from ...rtl.serdes.gearbox import BEAT_BITS
 from ...rtl.serdes.modulation import Demodulator, Modulator
 from ...rtl.serdes.settings import PhyDesign
 from ...rtl.top import Pin, Port, Top
-from ..formal.gearboxes import receive_gearbox_proof, regrouping_proof, transmit_gearbox_proof
-from ..formal.line_codes import code_proofs, encoder_class
 from ..formal.monitor import Monitor
 from ..formal.proof import Proof
+from .code_proofs import code_proofs, encoder_class
+from .gearbox_proofs import receive_gearbox_proof, regrouping_proof, transmit_gearbox_proof
 
 
 def proofs(design: PhyDesign) -> list[Proof]:

@@ -11,7 +11,6 @@ ENDPOINTS_HEADER = Path(__file__).with_name("endpoints.h")
 def stream_bench(
     *,
     ordered: bool = True,
-    interleaves: bool = False,
     patience: int = 1000,
     view: View | None = None,
     name: str = "",
@@ -20,31 +19,19 @@ def stream_bench(
 ) -> Bench:
     """The tests in ``bench.py``, or with ``module="replay"`` the replay.
 
-    ``ordered``: packets between two ports stay in order. ``interleaves``: an output may mix the packets of
-    different sources. ``patience``: the most cycles that may pass with no beat going in or out.
-    ``model``: a ``timing.Model`` of the design, as ``module:class``.
+    ``ordered``: packets between two ports stay in order. ``patience``: the most cycles that may pass with no
+    beat going in or out. ``model``: a ``timing.Model`` of the design, as ``module:class``.
     """
-    options = {"ordered": ordered, "interleaves": interleaves, "patience": patience, "model": model}
+    options = {"ordered": ordered, "patience": patience, "model": model}
     return Bench(f"{__name__}.{module}", options, view, name)
 
 
-def stream_fabric(
-    grid: Sequence[int],
-    destinations: int,
-    *,
-    ordered: bool = True,
-    interleaves: bool = False,
-    patience: int = 1000,
-    view: View | None = None,
-) -> Fabric:
+def stream_fabric(grid: Sequence[int], destinations: int) -> Fabric:
     """The fabric of a design that is simulated whole."""
     return Fabric(
         sources=[Path(__file__).with_name("fabric.cpp"), ENDPOINTS_HEADER],
         grid=grid,
         destinations=destinations,
-        replay=stream_bench(
-            ordered=ordered, interleaves=interleaves, patience=patience, view=view, module="replay"
-        ),
-        settings={"ordered": ordered, "interleaves": interleaves},
-        view=view,
+        replay=stream_bench(module="replay"),
+        settings={"ordered": True},
     )

@@ -26,7 +26,7 @@ struct StreamPins {
 class StreamEndpoints {
 public:
     StreamEndpoints(const Numbers& settings, std::vector<StreamPins> inputs, std::vector<StreamPins> outputs)
-        : ordered_(settings.at("ordered")[0]), interleaves_(settings.at("interleaves")[0]) {
+        : ordered_(settings.at("ordered")[0]) {
         for (const StreamPins& pins : inputs) senders_.push_back({pins});
         for (const StreamPins& pins : outputs) receivers_.push_back({pins});
         for (const StreamPins& pins : inputs) pins.keep.set_ones();
@@ -117,7 +117,7 @@ private:
             throw CheckFailed("output " + std::to_string(dest) + ", tid " + std::to_string(source) + ": " + problem);
         };
         if (source >= int64_t(senders_.size())) fail("there is no such source");
-        if (!interleaves_ && receiver.open_source >= 0 && receiver.open_source != source) {
+        if (receiver.open_source >= 0 && receiver.open_source != source) {
             fail("a beat came in the middle of a packet from " + std::to_string(receiver.open_source));
         }
 
@@ -146,7 +146,7 @@ private:
         }
     }
 
-    const bool ordered_, interleaves_;
+    const bool ordered_;
     std::vector<Sender> senders_;
     std::vector<Receiver> receivers_;
 };

@@ -179,7 +179,7 @@ class Endpoints:
 
     def _received(self, dest: int, source: int, beat: Beat) -> None:
         where = f"cycle {self.cycle}: {self.outputs[dest].name}, tid {source}"
-        if not self._options["interleaves"] and self._open.get(dest, source) != source:
+        if self._open.get(dest, source) != source:
             raise AssertionError(f"{where}: a beat came in the middle of a packet from {self._open[dest]}")
         flights = self._flights[source, dest]
         if not flights:
@@ -203,7 +203,7 @@ class Endpoints:
 
 
 def _same(sent: Beat, got: Beat) -> bool:
-    """Bytes that ``tkeep`` leaves out may hold anything."""
+    """Bytes above the highest that ``tkeep`` marks may hold anything."""
     kept = (1 << 8 * sent.tkeep.bit_length()) - 1 if sent.tkeep else -1
     return sent[1:] == got[1:] and (sent.tdata ^ got.tdata) & kept == 0
 

@@ -12,10 +12,12 @@ from pathlib import Path
 
 import pytest
 from busloom import app
-from busloom.base import InputError, ToolError
+from busloom.base import ToolError
 from busloom.base.files import write_whole
 from busloom.eda import cache, tools
+from busloom.rtl import load_design
 from busloom.tb.native import driver
+from busloom.tb.serdes import exchange
 
 BUSLOOM = [sys.executable, "-m", "busloom"]
 
@@ -92,7 +94,7 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch):
 
     write_whole(tmp_path / "a.v", "old")
     monkeypatch.setattr(Path, "write_bytes", full)
-    with pytest.raises(InputError, match="free some space"):
+    with pytest.raises(ToolError, match="free some space"):
         write_whole(tmp_path / "a.v", "half")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
@@ -143,3 +145,19 @@ def test_paths_with_spaces_and_quotes(tmp_path, monkeypatch):
     result = app.sim("bus_4x4", simulator="icarus", test="locked", waves=True, output="out put")
     assert (result.passed, result.failed) == (1, 0)
     assert result.outcomes[0].waves.is_relative_to(here / "out put")
+
+
+@pytest.mark.parametrize(
+    ("text", "mode", "words"),
+    [
+        ("exec sleep 300", 0o755, "had not finished after 0.2 s"),
+        ("kill -SEGV $$", 0o755, "crashed"),
+        ("true", 0o644, "set BUSLOOM_CACHE"),
+    ],
+)
+def test_a_broken_simulation_behind_a_channel_is_a_message(text, mode, words, tmp_path, monkeypatch):
+    script(tmp_path / "ends", text).chmod(mode)
+    monkeypatch.setattr(exchange, "_build", lambda design: tmp_path / "ends")
+    monkeypatch.setenv("BUSLOOM_TIMEOUT", "0.2" if "sleep" in text else "60")
+    with pytest.raises(ToolError, match=words):
+        exchange.exchange(load_design("serdes_64b66b"), [], 1)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 
@@ -72,10 +73,9 @@ def test_the_options_of_traffic_reach_the_driver():
         "--load 0.1:0.2:0.1 --pairs 0:7 --packet-flits 1,8 --burst 3 --sink-ready 0.5 --cycles 500 --json"
     )
     traffic = json.loads(busloom("measure", "mesh_8x8", *options.split()))["points"][1]["traffic"]
-    assert (
-        traffic | {"load": 0.2, "pairs": [[0, 7]], "process": "bursty", "packet_mix": [[1, 1], [8, 1]]}
-        == traffic
-    )
+    given = {"load": 0.2, "pairs": [[0, 7]], "process": "bursty", "packet_mix": [[1, 1], [8, 1]]}
+    given |= {"burst_packets": 3, "sink_ready": 0.5, "cycles": 500}
+    assert traffic | given == traffic
 
 
 def test_a_lone_packet_goes_along_x_and_then_y(tmp_path):
@@ -105,3 +105,13 @@ def test_a_packet_is_told_from_the_others_under_load():
 def test_a_wrong_request_is_refused(call, words):
     with pytest.raises(InputError, match=words):
         call()
+
+
+def test_a_table_is_found_beside_a_design_in_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "turns.csv").write_text("")
+    (tmp_path / "mesh.toml").write_text(
+        'kind = "mesh"\nname = "m"\ncolumns = 2\nrows = 2\nrouting = "turns.csv"'
+    )
+    with pytest.raises(InputError, match=re.escape(str(tmp_path / "turns.csv"))):
+        load_design("~/mesh.toml")

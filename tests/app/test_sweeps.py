@@ -121,11 +121,17 @@ def test_a_mistake_is_refused_before_anything_runs(vary, words, tmp_path):
 
 
 def test_a_killed_sweep_resumes(tmp_path):
-    seeds, before = seeds_not_in_the_cache(3 * os.cpu_count()), set(cache.area("sweeps").glob("*/*.json"))
-    with started(*arguments(seeds, 4000, tmp_path)) as first:
-        wait_for(lambda: set(cache.area("sweeps").glob("*/*.json")) - before, first)
+    seeds, own = seeds_not_in_the_cache(3 * os.cpu_count()), tmp_path / "cache"
+    expected(seeds[:1], 100)
+    own.mkdir()
+    for area in cache.root().iterdir():  # the builds are shared, and no other sweep's rows are seen
+        if area.name != "sweeps":
+            (own / area.name).symlink_to(area)
+    env = os.environ | {"BUSLOOM_CACHE": str(own)}
+    with started(*arguments(seeds, 4000, tmp_path), env=env) as first:
+        wait_for(lambda: list(own.glob("sweeps/*/*.json")), first)
     assert not (tmp_path / "sweep.csv").exists()
-    with started(*arguments(seeds, 4000, tmp_path), stdout=subprocess.PIPE) as second:
+    with started(*arguments(seeds, 4000, tmp_path), env=env, stdout=subprocess.PIPE) as second:
         result = json.loads(second.communicate()[0])
     assert 0 < result["resumed"] < len(seeds)
     assert [row["latency_mean"] for row in result["rows"]] == expected(seeds, 4000)
@@ -186,3 +192,15 @@ def test_a_worker_without_this_busloom_is_named(monkeypatch):
         monkeypatch.setattr("busloom.app.sweeps.run.code_digest", lambda: "another release")
         with pytest.raises(ToolError, match="has another busloom"):
             sweep("pcie-only", "training.seq=2048", scheduler=address)
+
+
+def test_overrides_that_can_be_read_only_once_reach_every_point():
+    once, listed = (
+        sweep("dgx-h100", "cluster.nodes=4,8", overrides=kind(["training.seq=1024"])) for kind in (iter, list)
+    )
+    assert once.rows == listed.rows and "step_time_s" in once.rows[1]
+
+
+def test_a_latency_limit_is_not_ignored():
+    with pytest.raises(InputError, match="--latency-limit: it bounds a search"):
+        sweep("mesh_8x8", "load=0.1,0.2", latency_limit=50)

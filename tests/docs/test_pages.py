@@ -1,9 +1,12 @@
 """The manual is true: its examples run, its links lead somewhere, and its references are whole."""
 
+import os
 import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 import typer.main
@@ -84,6 +87,12 @@ def test_a_new_kind_of_block_needs_only_what_its_page_says(tmp_path):
     assert re.search(r"[1-9]\d* passed, 0 failed", printed)
     assert "0.333" in printed
     assert "s02_axis_tdata" in (package / "rtl_out/merge_3.v").read_text()
+
+    docs = shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    subprocess.run(
+        [sys.executable, docs / "reference.py"], env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True
+    )
+    assert "MergeDesign" in (docs / "api.md").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

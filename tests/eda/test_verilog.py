@@ -10,7 +10,7 @@ from amaranth.lib import cdc, data, memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 from busloom.eda import process, tools, verilator
-from busloom.eda.verilog import save, write
+from busloom.eda.verilog import save
 from busloom.rtl import load_design
 from busloom.rtl.common.hierarchy import own_module
 from busloom.rtl.top import Clock, Port, Top, pins_of
@@ -212,10 +212,14 @@ def test_modules_resets_reserved_words_and_a_vector_that_feeds_itself(tmp_path):
     assert verilator.lint(verilog.files, "block", ["-Wall", "-Wno-DECLFILENAME", "-Wno-PROCASSINIT"]) == ""
 
 
-def test_the_bytes_do_not_depend_on_the_run():
-    script = "from busloom.eda.verilog import write; from busloom.rtl import load_design\n"
-    script += "print(write(load_design('bus_soc').top(), 'soc'), end='')"
+def test_the_bytes_do_not_depend_on_the_run(tmp_path):
+    script = "import pathlib; from busloom.eda.verilog import save; from busloom.rtl import load_design\n"
+    script += "print(save(load_design('bus_soc').top(), 'soc', pathlib.Path()).sha256)"
     other = subprocess.run(
-        [sys.executable, "-c", script], env={"PYTHONHASHSEED": "5"}, capture_output=True, text=True
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        env={"PYTHONHASHSEED": "5"},
+        capture_output=True,
+        text=True,
     )
-    assert other.stdout == write(load_design("bus_soc").top(), "soc")
+    assert other.stdout.strip() == save(load_design("bus_soc").top(), "soc", tmp_path).sha256

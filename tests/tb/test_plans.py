@@ -141,7 +141,7 @@ def test_the_delay_and_polarity_of_each_lane_are_found_from_its_words():
 def test_the_manual_lists_every_goal_as_the_plans_word_it():
     page = (Path(__file__).parents[2] / "docs" / "coverage.md").read_text()
     designs = [load_design(name) for kind in KINDS for name in harness_of(kind).examples]
-    plans = {harness_of(design).plan(design) for design in designs}
+    plans = {harness_of(design).plan(design) for design in designs} - {None}
     rows = {f"| `{point}` | {goal} |" for plan in plans for point, goal in plan.goals().items()}
     listed = {line for line in page.partition("## The test plans")[2].splitlines() if line.startswith("| `")}
     assert listed == rows

@@ -6,7 +6,7 @@ from typing import Any
 
 from ....base.errors import InputError, blaming, suggest
 from ....base.schema import normal_key
-from ....base.sources import Overrides
+from ....base.sources import Overrides, listed
 from ....base.units import parse_dollars
 from ....models.cluster import budget, planner, validity
 from ....models.cluster.estimate import Estimate
@@ -46,7 +46,7 @@ def plan(
 
     With a budget, node type, NIC count and topology are searched too, with the default designs.
     """
-    keep = tuple(map(normal_key, keep))
+    keep = tuple(map(normal_key, listed(keep)))
     if unknown := [key for key in keep if key not in LAYOUT_KEYS]:
         raise InputError(
             f"a layout has no key {unknown[0]!r}; {suggest(unknown[0], LAYOUT_KEYS)}", key="--keep"

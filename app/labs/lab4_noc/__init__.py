@@ -111,7 +111,7 @@ def _own(work: Work) -> MeshDesign:
 
 
 LAB = Lab(
-    tools=[tools.VERILATOR],
+    tools=[tools.VERILATOR, tools.CXX],
     tasks=[
         Number(
             "latency",

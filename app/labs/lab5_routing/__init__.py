@@ -144,7 +144,7 @@ def _detour_carries(work: Work) -> None:
 
 
 LAB = Lab(
-    tools=[tools.VERILATOR, tools.YOSYS],
+    tools=[tools.VERILATOR, tools.CXX, tools.YOSYS],
     tasks=[
         Task("left", 10, "Step 1: shortest paths that turn only left", _turns_left),
         Text(

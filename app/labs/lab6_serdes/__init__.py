@@ -48,7 +48,7 @@ def _opens_the_eye(work: Work) -> None:
 
 
 LAB = Lab(
-    tools=[tools.VERILATOR, tools.YOSYS],
+    tools=[tools.VERILATOR, tools.CXX, tools.YOSYS],
     tasks=[
         Task("scrambler", 15, "Step 1: the scrambler, against its equation", benches.scrambles),
         Task("descrambler", 15, "Step 1: the descrambler, from any state", benches.descrambles),

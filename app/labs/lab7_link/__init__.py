@@ -94,7 +94,7 @@ def _meets_both(work: Work) -> None:
 
 
 LAB = Lab(
-    tools=[tools.VERILATOR],
+    tools=[tools.VERILATOR, tools.CXX],
     tasks=[
         Number(
             "starved",

@@ -238,7 +238,7 @@ class Player {
     const down = focus && height > 1.3 * tallest ? Infinity : tallest / height;
     const scale = this.zoom * Math.min(1.5, across, down);
     const [wide, high] = [Math.floor(width * scale), Math.floor(height * scale)];
-    view.style.maxHeight = `${tallest + 2}px`; // with its border;
+    view.style.maxHeight = `${tallest + 2}px`; // with its border
     Object.assign(sheet.style, { width: `${wide}px`, height: `${high}px` });
     const size = { width: Math.min(wide, view.clientWidth), height: Math.min(high, view.clientHeight) };
     Object.assign(canvas.style, { width: `${size.width}px`, height: `${size.height}px` });

@@ -90,6 +90,7 @@ class AxiConfig:
                 each.size,
                 readers=everyone,
                 writers=everyone,
+                narrowest=self.widths.data,
             )
             for index, each in enumerate(self.subordinates)
         )

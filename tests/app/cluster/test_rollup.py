@@ -131,3 +131,10 @@ def test_the_torus_bound_holds_for_our_own_torus():
         measure(design, Traffic(load=share * bound, cycles=4000)).accepted for share in (0.7, 0.8, 1)
     )
     assert 0.65 * bound < accepted <= bound
+
+
+def test_a_spare_tier_is_not_taken_for_a_fault():
+    keys = ["network.tiers=3", "cluster.nodes=8", "network.oversubscription=1", "training.ep=32"]
+    advice = train("dgx-h100-roce", overrides=[*keys, "model=qwen3-30b-a3b"]).advice
+    assert not re.search("oversubscribed|scattered|down or slow", advice.cause)
+    assert not [change for change in advice.changes if re.search("oversub|placement|failed", change.what)]

@@ -247,3 +247,37 @@ def test_a_bad_calibration_is_refused(tmp_path, record, words):
     (tmp_path / "bad.json").write_text(json.dumps(record))
     with pytest.raises(InputError, match=words):
         predict(saved(tmp_path, f"{HEADER}\n{RING}"), calibration=tmp_path / "bad.json")
+
+
+@pytest.mark.parametrize(
+    ("column", "typed", "meant", "other"),
+    [
+        ("zero", "FSDP CPU offload", "fsdp", "none"),
+        ("zero", "ZeRO-Offload", "zero2", "none"),
+        ("recompute", "disabled", "none", "selective"),
+        ("recompute", "n", "none", "selective"),
+        ("recompute", "y", "full", "selective"),
+    ],
+)
+def test_a_setting_in_other_words(tmp_path, column, typed, meant, other):
+    found, right, wrong = times(tmp_path, RUN, *({column: each} for each in (typed, meant, other)))
+    assert found == right != wrong
+
+
+def test_every_key_of_a_model_is_a_column(tmp_path):
+    experts = RUN | {"experts": 8, "top_k": 2}
+    changes = [
+        {"shared_experts": 1},
+        {"dense_layers": 8},
+        {"kv_rank": 512},
+        {"kv_rank": 512, "q_rank": 512},
+        {"kv_rank": 512, "rope_dim": 64},
+        {"windowed_layers": 16, "window": 128},
+        {"tied_embeddings": "yes"},
+    ]
+    assert len(set(times(tmp_path, experts, {}, *changes))) == 1 + len(changes)
+
+
+def test_one_table_needs_no_list(tmp_path):
+    table = saved(tmp_path, f"{HEADER}\n{RING}")
+    assert fit(str(table)).to_json() == fit([table]).to_json()

@@ -34,7 +34,7 @@ def assert_marks(folder, expected):
     """``expected`` has, for each task to be tried, its score and some words of its message."""
     found = marks(folder, only=list(expected))
     for task, (score, words) in expected.items():
-        assert (task, found[task].score) == (task, pytest.approx(score, abs=0.5)), found[task].message
+        assert (task, found[task].score) == (task, score), found[task].message
         assert words in found[task].message
     return found
 
@@ -60,7 +60,7 @@ def test_the_starter_earns_nothing(name, tmp_path):
 @pytest.mark.soak
 @pytest.mark.parametrize("name", LABS)
 def test_the_handouts_commands_run(name, tmp_path):
-    run_handout(name, tmp_path)
+    assert "Score: 100 of 100" in run_handout(name, tmp_path)
 
 
 def test_mistakes_in_the_noc_lab(tmp_path):

@@ -14,9 +14,9 @@ from ...rtl.serdes.scrambler import GEN1, GEN3
 from ...rtl.serdes.settings import PhyDesign
 from ...rtl.serdes.transmitter import Sequencer
 from ...rtl.top import Pin, Port, Top, pins_of
-from .blocks import alone
-from .monitor import Monitor, Rule, implies
-from .proof import Proof
+from ..formal.blocks import alone
+from ..formal.monitor import Monitor, Rule, implies
+from ..formal.proof import Proof
 
 _FOLLOWERS = {
     Block.QUIET: (Block.QUIET, Block.SYNC),

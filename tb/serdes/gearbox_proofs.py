@@ -7,10 +7,10 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from ...rtl.common.select import index_width, named
 from ...rtl.serdes.gearbox import BEAT_BITS, Joiner, ReceiveGearbox, Splitter, TransmitGearbox
 from ...rtl.top import Pin, Port, Top
-from .blocks import alone
-from .monitor import Monitor, implies
-from .order import Order
-from .proof import Proof
+from ..formal.blocks import alone
+from ..formal.monitor import Monitor, implies
+from ..formal.order import Order
+from ..formal.proof import Proof
 
 _LATENCY = 2
 """Of both gearboxes."""

@@ -12,7 +12,7 @@ from amaranth import Cat, Const, Mux, Signal, Value
 from ...rtl.common.select import any_of, index_width, lowest, named, select, select_one_hot
 from ...rtl.noc.config import EJECTION_DEPTH, RouterConfig
 from ...rtl.noc.topology import DIRECTIONS, Side
-from .monitor import Monitor, Rule, implies
+from ..formal.monitor import Monitor, Rule, implies
 
 
 @dataclass(frozen=True)
