@@ -9,7 +9,9 @@ import typer
 from busloom.app.cli import application
 from busloom.base import InputError
 
-BENCH = runpy.run_path(str(Path(__file__).parent.parent / "bench" / "limits.py"))
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(Path(__file__).parent.parent)
+    BENCH = runpy.run_module("bench.limits")
 LIMITS = BENCH["documented"]()
 
 

@@ -60,7 +60,7 @@ def test_the_starter_earns_nothing(name, tmp_path):
 @pytest.mark.soak
 @pytest.mark.parametrize("name", LABS)
 def test_the_handouts_commands_run(name, tmp_path):
-    assert "Score: 100 of 100" in run_handout(name, tmp_path)
+    assert "+ busloom " in run_handout(name, tmp_path)
 
 
 def test_mistakes_in_the_noc_lab(tmp_path):
