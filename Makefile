@@ -35,7 +35,7 @@ verilog: .venv/run.stamp ## Write each example's Verilog into build/verilog. BLO
 	done
 
 lint: lint-python ## Check the Python with ruff and pyright, and the examples' Verilog with Verilator
-	$(BIN)/pytest -q -n auto tests/test_examples.py -k lint
+	$(BIN)/pytest -q -n auto tests/test_examples.py -k lint -m ""
 
 lint-python: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -11,9 +11,11 @@ from busloom.rtl.kinds import KINDS
 from support import assert_clean_verilog, failures, slow
 
 DESIGNS = [example.name for example in describe_examples() if example.kind != "system"]
+LARGE = {"crossbar_80x10", "link_x4", "mesh_8x8"}
+"""Each has a smaller example of its kind, so `make test` leaves it to `make lint` and `make soak`."""
 
 
-@pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.parametrize("name", [slow(name) if name in LARGE else name for name in DESIGNS])
 def test_lint_in_four_tools(name, tmp_path):
     design = load_design(name)
     verilog = export(design)

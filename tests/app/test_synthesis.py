@@ -56,6 +56,7 @@ def test_one_lut_between_flip_flops_routes_fast(known):
     assert timing.critical_path
 
 
+@pytest.mark.soak
 def test_the_4x4_is_as_small_as_promised():
     ecp5, xc7 = synth("axi_4x4", "ecp5", clock=False), synth("axi_4x4", "xc7")
     assert ecp5.luts <= 3200

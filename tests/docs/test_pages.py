@@ -18,6 +18,7 @@ from support import slow
 LONG = {
     "axi.md",
     "axi-testing.md",
+    "cluster-data.md",
     "coverage.md",
     "measuring.md",
     "noc.md",

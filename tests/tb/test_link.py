@@ -88,7 +88,7 @@ def assert_twin_agrees(design, payload, rate):
 
 
 @pytest.mark.parametrize(
-    ("payload", "delay", "rate"), [(4, 0, 0), (61, 50, 0), (256, 0, 0), (600, 400, 0), (256, 16, 1e-5)]
+    ("payload", "delay", "rate"), [(4, 0, 0), (61, 50, 0), (256, 0, 0), (600, 400, 0), slow(256, 16, 1e-5)]
 )
 def test_the_twin_agrees_with_the_rtl(payload, delay, rate):
     assert_twin_agrees(NARROW.replace(wire_delay=delay), payload, rate)

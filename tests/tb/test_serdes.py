@@ -62,6 +62,7 @@ def test_the_line_code_carries_exactly_128_of_130():
     assert measure(PLAIN, saturating(1, cycles=65 * 300)).accepted == 128 / 130
 
 
+@SOAK
 def test_a_serial_line_of_pam4_carries_two_bits_a_symbol():
     assert 32 * measure(SERIAL, saturating(1, cycles=65 * 320)).accepted == 2 * 128 / 130
 

@@ -69,6 +69,7 @@ def test_too_few_credits_slow_the_step_and_are_blamed(healthy):
     assert "credits" in mend.what and mend.step_time_s == pytest.approx(healthy.step_time_s, rel=0.02)
 
 
+@pytest.mark.soak
 def test_credits_past_the_bandwidth_delay_product_change_nothing(healthy):
     deep = run("dgx-h100", overrides=["scale_up.link.credits=1024"], output=None)
     assert deep.chain.links["scale_up"].result.design.credits == 1024

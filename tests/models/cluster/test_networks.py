@@ -12,6 +12,7 @@ from busloom.models.cluster.networks import Network, Pattern, build, contention
 from busloom.models.cluster.networks.contention import expected_most
 from scipy import sparse
 from scipy.optimize import linprog
+from support import slow
 
 FULL = {
     "one switch": ({}, 4, 2),
@@ -131,7 +132,7 @@ def test_bisection_is_the_flow_between_the_halves(name):
         ("dragonfly", Pattern("alltoall", 72), 0.1),
         ("dragonfly+", Pattern("alltoall", 80), 0),
         ("torus2d", Pattern("alltoall", 24), 0),
-        ("torus3d", Pattern("ring", 4), 0),
+        slow("torus3d", Pattern("ring", 4), 0),
         ("ring", Pattern("alltoall", 10), 0),
         ("ring", Pattern("ring", 5, stride=2), 0),
     ],

@@ -44,7 +44,7 @@ def test_a_slice_may_add_its_cycle_each_way(tmp_path):
 
 @pytest.mark.parametrize(
     "seed",
-    [seed if seed in (2, 6, 15) else slow(seed) for seed in range(200)],
+    [seed if seed in (2, 15) else slow(seed) for seed in range(200)],
 )
 def test_random_designs_are_clean_and_pass(seed, tmp_path):
     design = random_design(seed)

@@ -4,7 +4,7 @@ from busloom.models.traffic import Packet, Traffic
 from busloom.rtl import load_design
 from busloom.tb.measure import measure, trips
 from busloom.tb.regression import replay
-from support import assert_harnesses_agree
+from support import assert_harnesses_agree, slow
 
 AREA = load_design("axi_4x4")
 THROUGHPUT = AREA.replace(optimize="throughput")
@@ -22,7 +22,9 @@ def test_driver_and_cocotb_agree(access):
 
 
 @pytest.mark.parametrize("access", ACCESSES)
-@pytest.mark.parametrize(("design", "random"), [(AREA, 0.57), (THROUGHPUT, 0.72)], ids=["area", "throughput"])
+@pytest.mark.parametrize(
+    ("design", "random"), [(AREA, 0.57), slow(THROUGHPUT, 0.72)], ids=["area", "throughput"]
+)
 def test_throughput(design, random, access):
     for beats in (1, 16):
         assert measure(design, saturating(access, "straight", beats)).accepted == pytest.approx(1, abs=0.002)
@@ -62,6 +64,7 @@ def test_adapters_keep_the_narrow_side_busy(keys, beats, cycles_a_beat):
         assert ends[-1] - ends[0] == 19 * beats * cycles_a_beat
 
 
+@pytest.mark.soak
 def test_the_qos_on_idle_pins_changes_no_grant():
     """The driver leaves an idle channel's pins as they were, and the cocotb managers put noise on them."""
     design = AREA.replace(arbiter="qos", managers=3, subordinates=AREA.subordinates[:1])
