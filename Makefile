@@ -85,5 +85,5 @@ clean: ## Remove what these targets wrote here. The cache stays; `busloom doctor
 	$(INSTALL) -e '.[dev]'
 	@$(COMPILE)
 	@rm -rf .venv/typed && mkdir -p .venv/typed/busloom && cd .venv/typed/busloom \
-		&& ln -s $(addprefix ../../../,busloom/__init__.py busloom/amaranth_soc.py busloom/litex app base eda models rtl tb) .
+		&& ln -s $(addprefix ../../../,busloom/__init__.py busloom/amaranth_soc.py busloom/labs busloom/litex app base eda models rtl tb) .
 	@touch $@ .venv/run.stamp

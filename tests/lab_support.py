@@ -1,32 +1,68 @@
 """What the tests of every lab share."""
 
 import re
+import runpy
 import shutil
 from pathlib import Path
 
 import manual
 from busloom.app import check_lab, start_lab
+from busloom.app.labs.assignment import Assignment
+from busloom.app.labs.catalogue import find
 
 SOLUTIONS = Path(__file__).parent / "app" / "labs" / "solutions"
+"""For each lab, a folder with the solution of its common version, and a module that solves any student's.
+
+The module has ``solve(folder, drawn)``, which finds that student's starter and the common solution in the
+folder and does the rest as the handout says; and ``PERSONAL``, the tasks whose marks depend on the student.
+"""
+STUDENTS = ["s1@example.edu", "s2@example.edu", "2027-0413", "Zoë B", "student five"]
 
 
-def solved(name, tmp_path, *, files=None, answers=None):
-    """A lab's folder with the reference solution in it, but for these ``files`` and ``answers``."""
-    folder = start_lab(name, tmp_path / name).folder
+def solver(name):
+    return runpy.run_path(SOLUTIONS / f"{name}.py")
+
+
+def published(name, tmp_path, student=None):
+    """A student's folder with the solution of the common version copied into it."""
+    folder = start_lab(name, tmp_path / name, student=student).folder
     for file in (SOLUTIONS / name).iterdir():
         if file.is_file():
             shutil.copy(file, folder)
-    for file, text in (files or {}).items():
-        (folder / file).write_text(text)
-    sheet = (folder / "answers.txt").read_text()
-    for key, answer in (answers or {}).items():
-        sheet = re.sub(rf"(?m)^{key} *=.*\n?", "", sheet) + f"\n{key} = {answer}\n"
-    (folder / "answers.txt").write_text(sheet)
     return folder
 
 
+def solved(name, tmp_path, student=None, *, files=None, answers=None):
+    """A student's folder with its solution in it, but for these ``files`` and ``answers``."""
+    folder = published(name, tmp_path, student)
+    if student:
+        solver(name)["solve"](folder, drawn(name, student))
+    for file, text in (files or {}).items():
+        (folder / file).write_text(text)
+    answer(folder, **answers or {})
+    return folder
+
+
+def answer(folder, **answers):
+    sheet = (folder / "answers.txt").read_text()
+    for key, value in answers.items():
+        sheet = re.sub(rf"(?m)^{key} *=.*\n?", "", sheet) + f"\n{key} = {value}\n"
+    (folder / "answers.txt").write_text(sheet)
+
+
+def drawn(name, student=None):
+    return Assignment(find(name), student and student.casefold()).drawn
+
+
+def starter(name, file, old="", new="", *, student=None):
+    """The text of a file of the starter, with an edit."""
+    text = Assignment(find(name), student and student.casefold()).files()[file].decode()
+    assert old in text
+    return text.replace(old, new)
+
+
 def changed(name, file, old, new):
-    """The text of a file of the reference solution, with a mistake in it."""
+    """The text of a file of the common solution, with a mistake in it."""
     text = (SOLUTIONS / name / file).read_text()
     assert old in text
     return text.replace(old, new)
@@ -36,21 +72,21 @@ def marks(folder, only=(), seed=1):
     return {task.name: task for task in check_lab(folder, seed=seed, tasks=only).tasks}
 
 
-def assert_solution_earns_full_marks(name, tmp_path, seed=1):
-    found = marks(solved(name, tmp_path), seed=seed).values()
+def assert_marks(folder, expected):
+    """``expected`` has, for each task to be tried, its score and some words of its message."""
+    found = marks(folder, only=list(expected))
+    for task, (score, words) in expected.items():
+        assert (task, found[task].score) == (task, score), found[task].message
+        assert words in found[task].message
+    return found
+
+
+def assert_full_marks(folder, only=(), seed=1):
+    found = marks(folder, only, seed).values()
     assert {task.name: task.message for task in found if task.score < task.max_score} == {}, f"seed {seed}"
-    assert sum(task.score for task in found) == 100
 
 
-def assert_starter_earns_nothing(name, tmp_path):
-    found = marks(start_lab(name, tmp_path / "untouched").folder).values()
-    assert [task.name for task in found if task.score or not task.message] == []
-    assert [task.message for task in found if "could not be marked" in task.message] == []
-
-
-def run_handout(name, tmp_path):
-    """Run the handout's commands beside the solution."""
-    folder = solved(name, tmp_path)
+def run_handout(folder):
     page = folder / "README.md"
     assert any(block.language == "sh" and "busloom" in block.text for block in manual.blocks(page))
     return manual.follow(page, folder)

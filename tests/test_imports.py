@@ -17,7 +17,6 @@ LOADED_BY_NAME = {
     "busloom.rtl.kinds": rf"busloom\.rtl\.({FOLDERS})",
     "busloom.tb.kinds": rf"busloom\.tb\.({FOLDERS})",
     "busloom.tb.protocols": r"busloom\.tb\.protocols\.\w+",
-    "busloom.app.labs.catalogue": r"busloom\.app\.labs\.lab\d\w+",
     "busloom.app.render.views": r"busloom\.app\.render\.views\.\w+",
 }
 """What each registry imports with ``import_module``."""

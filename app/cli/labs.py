@@ -6,6 +6,7 @@ from ... import app
 from .options import Option, Shown, argument, command, output
 
 _Class = Annotated[str, argument("DIR", "A folder that holds one folder for each student.")]
+_Lab = Annotated[str, argument("NAME", "The lab's name or number, or a teacher's folder.")]
 _Work = Annotated[str, argument("[DIR]", "A folder made by `lab start`.")]
 _SEED = Option(int, "N", "Repeat an earlier run. By default, a fresh one.")
 
@@ -16,8 +17,11 @@ def list_labs() -> Shown:
     return app.list_labs()
 
 
-@command(output=output("The new folder; by default, a name such as lab1-bus."))
-def start(name: Annotated[str, argument("NAME", "The lab's name or number.")], **options: Any) -> Shown:
+@command(
+    student=Option(str, "TEXT", "Draw your own version from this text, such as your e-mail address."),
+    output=output("The new folder; by default, a name such as lab1-bus."),
+)
+def start(name: _Lab, **options: Any) -> Shown:
     """Copy out a lab's handout and starter. It never overwrites a file."""
     return app.start_lab(name, **options)
 

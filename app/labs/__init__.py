@@ -1,1 +1,1 @@
-"""Coursework. Each lab is a folder ``lab<number>_<name>``, with its tasks in ``LAB`` and a ``starter/``."""
+"""Coursework: starting and marking labs. The labs themselves are in ``busloom.labs``."""

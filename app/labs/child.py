@@ -18,8 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import BusloomError, ToolError
-from .catalogue import find, load_lab
-from .tasks import Partial, Work
+from ...base.files import write_whole
+from ..results.labs import Entry
+from .assignment import Assignment
+from .tasks import Partial
+from .work import Work
 
 _WATCH_S = 0.1
 
@@ -32,13 +35,16 @@ class _Grader:
 
     def run(self) -> None:
         job, limits = self._job, self._job["limits"]
-        entry = find(job["lab"])
-        lab, earned = load_lab(entry), dict(job["earned"])
+        lab, starter, earned = Path(job["lab"]), Path("starter").absolute(), dict(job["earned"])
+        assignment = Assignment(Entry(None, lab.name, "", lab), job["student"])
+        for name, content in assignment.files().items():
+            write_whole(starter / name, content)
+        questions = [each.name for each in assignment.questions]
         _limit(resource.RLIMIT_CORE, 0)
         _limit(resource.RLIMIT_DATA, limits["memory_bytes"])
         threading.Thread(target=self._watch, daemon=True).start()
         self._report(ready=True)
-        for task in (task for task in lab.tasks if task.name in job["tasks"]):
+        for task in (task for task in assignment.tasks if task.name in job["tasks"]):
             _limit(resource.RLIMIT_CPU, math.ceil(time.process_time() + limits["cpu_s"]))
             self._in_their_code_s, share, message = 0, 0.0, ""
             waves = Path(job["output"]) / f"{task.name}.vcd"
@@ -46,7 +52,8 @@ class _Grader:
                 if unmet := [name for name in task.needs if earned.get(name) == 0]:
                     message = f"not tried until {unmet[0]} earns marks"
                 else:
-                    task.attempt(Work(self._folder, job["seed"], entry.starter, task.name, waves), lab)
+                    given = job["seed"], assignment.drawn, task.name, waves, starter, lab, limits["code_s"]
+                    task.attempt(Work(self._folder, *given), questions)
                     share = 1.0
             except ToolError as error:
                 self._report(tool=str(error))

@@ -19,9 +19,11 @@ from ...base.sources import Source, listed
 from ...eda import tools
 from ..render.marks import marks_csv, marks_xml, printable
 from ..results.labs import ClassMarks, Entry, Mark, Marks, Submission
-from .catalogue import find, load_lab
-from .folders import MARKER, lab_in
+from .assignment import MARKER, Assignment
+from .catalogue import find
+from .folders import assignment_in, lab_in
 from .supervisor import verdicts
+from .tasks import TOOLS
 
 JUNIT_FILE, CSV_FILE, LOG_FILE = "junit.xml", "marks.csv", "printed.log"
 _ARCHIVE = re.compile(r"\.(zip|7z|rar|tgz|tar(\.\w+)?)$", re.IGNORECASE)
@@ -38,14 +40,14 @@ def check_lab(
     ``build/check`` in the folder. Work that falls short is a result, not an exception.
     """
     path = user_path(folder).resolve()
-    entry, seed = lab_in(path), _seed(seed)
-    names = [task.name for task in load_lab(entry).tasks]
+    assignment, seed = assignment_in(path, lab_in(path)), _seed(seed)
+    names = [task.name for task in assignment.tasks]
     wanted = [normal_key(name) for name in listed(tasks)]
     for name in wanted:
         if name not in names:
             raise InputError(f"the lab has no task {name!r}; {suggest(name, names)}", key="--task")
     results = path / "build" / "check" if output is None else user_path(output).absolute()
-    return _mark(entry, path, seed, wanted or names, results)
+    return _mark(assignment, path, seed, wanted or names, results)
 
 
 def grade_labs(
@@ -62,9 +64,7 @@ def grade_labs(
         fix = "give a folder with one unpacked folder for each student, or mark one with `busloom lab check`"
         raise InputError(f"it holds no submissions; {fix}", file=path)
     entry = _commonest_lab(students, path) if lab is None else find(lab)
-    names = [task.name for task in load_lab(entry).tasks]
-    for tool in load_lab(entry).tools:
-        tools.require(tool)
+    names = [task.name for task in Assignment(entry).tasks]
     reserve(results, "busloom-lab", (CSV_FILE, JUNIT_FILE))
 
     finished: list[Path] = []
@@ -73,7 +73,9 @@ def grade_labs(
         def grade(student: Path) -> Submission:
             try:
                 work = _lab_folder(student, entry)
-                return Submission(student.name, _mark(entry, work, seed, names, results / student.name))
+                return Submission(
+                    student.name, _mark(Assignment(entry), work, seed, names, results / student.name)
+                )
             except (BusloomError, OSError) as error:
                 return _unmarked(student.name, error)
             finally:
@@ -85,27 +87,26 @@ def grade_labs(
         student = _ARCHIVE.sub("", archive.name)
         if student != archive.name and archive.is_file() and path / student not in students:
             submissions.append(_unmarked(student, InputError("unpack it first", file=archive)))
-    most = sum(task.marks for task in load_lab(entry).tasks)
+    most = sum(task.marks for task in Assignment(entry).tasks)
     marks = ClassMarks(entry.name, most, seed, submissions, results / CSV_FILE, results / JUNIT_FILE)
     write_set(results, "busloom-lab", {CSV_FILE: marks_csv(marks, names), JUNIT_FILE: marks_xml(submissions)})
     return marks
 
 
-def _mark(entry: Entry, folder: Path, seed: int, names: Sequence[str], results: Path) -> Marks:
+def _mark(assignment: Assignment, folder: Path, seed: int, names: Sequence[str], results: Path) -> Marks:
     from ...tb.waves import remove_waves
 
-    lab = load_lab(entry)
-    tasks = [task for task in lab.tasks if task.name in names]
+    tasks = [task for task in assignment.tasks if task.name in names]
     marks: list[Mark] = []
     log = ""
     with locked(results), progress.task(f"Checking {folder.name}", len(tasks)) as advance:
         # Otherwise a run that breaks would leave the last run's marks.
         (results / JUNIT_FILE).unlink(missing_ok=True)
-        for tool in lab.tools:
-            tools.require(tool)
+        for tool in assignment.lab.tools:
+            tools.require(TOOLS[tool])
         for task in tasks:
             remove_waves(results / f"{task.name}.vcd")
-        found = verdicts(entry.name, [task.name for task in tasks], folder, seed, results)
+        found = verdicts(assignment, [task.name for task in tasks], folder, seed, results)
         for task, verdict in zip(tasks, found, strict=True):
             waves = results / f"{task.name}.vcd"
             score = math.floor(task.marks * verdict.share * 2 + 1e-9) / 2  # halves, and never rounded up
@@ -114,7 +115,9 @@ def _mark(entry: Entry, folder: Path, seed: int, names: Sequence[str], results: 
             marks.append(Mark(task.name, task.title, score, task.marks, message, shown, verdict.seconds))
             log += verdict.printed and f"--- {task.name}\n{verdict.printed}\n"
             advance(len(marks))
-        result = Marks(entry.name, seed, marks, results / JUNIT_FILE, results / LOG_FILE)
+        result = Marks(
+            assignment.entry.name, seed, marks, results / JUNIT_FILE, results / LOG_FILE, assignment.student
+        )
         write_whole(results / LOG_FILE, log)
         write_whole(results / JUNIT_FILE, marks_xml([Submission(folder.name, result)]))
     return result

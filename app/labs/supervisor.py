@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from ...base import children
 from ...base.errors import ToolError
 from ...eda import process
+from .assignment import Assignment
 
 
 class Limits(NamedTuple):
@@ -44,10 +45,13 @@ class Verdict(NamedTuple):
     """Whether the process ended with it, perhaps in the midst of writing a waveform."""
 
 
-def verdicts(lab: str, tasks: Sequence[str], folder: Path, seed: int, output: Path) -> Iterator[Verdict]:
+def verdicts(
+    assignment: Assignment, tasks: Sequence[str], folder: Path, seed: int, output: Path
+) -> Iterator[Verdict]:
     """One for each of ``tasks``, in order, whatever the code in ``folder`` does."""
     earned: dict[str, float] = {}
-    job = {"lab": lab, "folder": str(folder), "seed": seed, "output": str(output), "limits": LIMITS._asdict()}
+    job = {"lab": str(assignment.entry.folder), "student": assignment.student, "folder": str(folder)}
+    job |= {"seed": seed, "output": str(output), "limits": LIMITS._asdict()}
     while left := list(tasks[len(earned) :]):
         with (
             tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Generic
 
 from ...base.errors import CheckError
-from ...eda.tools import Tool
+from ...eda import tools
 from . import answers
-from .work import Work
+from .work import Drawn, Work
 
-__all__ = ["Choice", "Lab", "Number", "Partial", "Question", "Task", "Work"]
+TOOLS = {"verilator": tools.VERILATOR, "c++": tools.CXX, "icarus": tools.ICARUS, "yosys": tools.YOSYS}
 
 
 class Partial(CheckError):
@@ -22,6 +23,8 @@ class Partial(CheckError):
 
 @dataclass(frozen=True)
 class Item(ABC):
+    """One row of the marks."""
+
     name: str
     marks: int
     title: str
@@ -29,28 +32,33 @@ class Item(ABC):
     """It is not tried unless each of these earlier ones has earned something."""
 
     @abstractmethod
-    def attempt(self, work: Work, lab: "Lab") -> None:
+    def attempt(self, work: Work, questions: Sequence[str]) -> None:
         """Return for full marks. A ``CheckError`` or an ``InputError`` tells the student what is wrong."""
 
 
 @dataclass(frozen=True)
 class Task(Item):
+    """Full marks if ``check`` returns. It raises ``CheckError`` for none, or ``Partial`` for some."""
+
     check: Callable[[Work], object]
 
-    def attempt(self, work: Work, lab: "Lab") -> None:
+    def attempt(self, work: Work, questions: Sequence[str]) -> None:
         self.check(work)
 
 
 @dataclass(frozen=True)
 class Question(Item):
-    """Its message never gives away the right answer, nor the side on which that lies."""
+    """A line of the answer sheet. A subclass judges its text with the method ``is_right(work, text)``.
+
+    Its message never gives away the right answer, nor the side on which that lies.
+    """
 
     @property
     def prompt(self) -> str:
         return self.title
 
-    def attempt(self, work: Work, lab: "Lab") -> None:
-        text = answers.answer_to(self.name, work.folder, [each.name for each in lab.questions])
+    def attempt(self, work: Work, questions: Sequence[str]) -> None:
+        text = answers.answer_to(self.name, work.folder, questions)
         if not self.is_right(work, text):
             raise CheckError(f"{text[:60]!r} is not what the grader measured")
 
@@ -60,6 +68,8 @@ class Question(Item):
 
 @dataclass(frozen=True)
 class Number(Question):
+    """A question whose answer is near what ``measure`` gives. Any unit of the same kind may be typed."""
+
     measure: Callable[[Work], float]
     within: float = 0
     relative: float = 0
@@ -78,6 +88,8 @@ class Number(Question):
 
 @dataclass(frozen=True)
 class Choice(Question):
+    """A question whose answer is the one of ``choices`` that ``measure`` gives."""
+
     choices: Sequence[str]
     measure: Callable[[Work], str]
 
@@ -90,11 +102,17 @@ class Choice(Question):
 
 
 @dataclass(frozen=True)
-class Lab:
-    tasks: Sequence[Item]
-    tools: Sequence[Tool] = ()
-    """They are found before anything is marked, so that a missing one costs no marks."""
+class NothingDrawn:
+    """Every student has the same lab."""
 
-    @property
-    def questions(self) -> list[Question]:
-        return [task for task in self.tasks if isinstance(task, Question)]
+
+@dataclass(frozen=True)
+class Lab(Generic[Drawn]):
+    """What a lab's ``lab.py`` holds, under the name ``LAB``."""
+
+    tasks: Callable[[Drawn], Sequence[Item]]
+    """It is given what was drawn. Titles and targets may depend on that, but names and marks may not."""
+    drawn: type[Drawn] | Any = NothingDrawn
+    """A frozen dataclass whose fields come from ``draw``."""
+    tools: Sequence[str] = ()
+    """Of ``verilator``, ``c++``, ``icarus`` and ``yosys``, those to install before anything is marked."""

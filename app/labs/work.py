@@ -1,4 +1,4 @@
-"""What a task is given: the student's files, the package's own copies of them, a seed and simulators."""
+"""What a task is given: the student's files, the lab's own copies, what was drawn and simulators."""
 
 import random
 import re
@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Coroutine, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from amaranth import ClockDomain, Module, Signal
 from amaranth.hdl import Fragment
@@ -19,31 +19,37 @@ from ...base.errors import CheckError
 from ...base.files import read_text, read_toml
 from ...base.schema import normal_key
 from ...eda.verilog import Export, ExportedPort, Reader
-from ...rtl.plugin import load, running
 from ...rtl.top import SIGNALS, Clock, Port
 from ...tb.waves import save_views
+from .catalogue import MAX_BYTES
+from .functions import Function
 
-MAX_BYTES = 1 << 20
 _PERIOD_FS = 10_000_000
 
 _BORROWED = re.compile(r"^\s*(from|import) +busloom\.rtl\.(common|crossbar|serdes)", re.MULTILINE)
 
 Bench = Callable[[Any], Coroutine[Any, Any, None]]
+Drawn = TypeVar("Drawn")
 
 
 @dataclass(frozen=True)
-class Work:
+class Work(Generic[Drawn]):
     """One submission under one seed. It is equal from task to task, so helpers can ``functools.cache`` it."""
 
     folder: Path
     seed: int
-    starter: Path
+    drawn: Drawn = field(compare=False)
+    """This student's values."""
     task: str = field(compare=False)
     waves: Path = field(compare=False)
     """Where this task's waveform goes. Its folder is locked: a command's ``output`` goes in ``scratch``."""
+    _starter: Path
+    _lab: Path
+    _seconds: float
 
     @cached_property
     def rng(self) -> random.Random:
+        """Seeded by the run and the task, for cases that a student cannot know beforehand."""
         return random.Random(f"{self.seed} {self.task}")
 
     @cached_property
@@ -52,8 +58,8 @@ class Work:
         return Path(tempfile.mkdtemp(dir=Path.cwd()))
 
     def given(self, name: str) -> Path:
-        """The package's copy of a file of the starter, which no student can have changed."""
-        return self.starter / name
+        """A file of the starter as it was drawn for this student, who cannot have changed this copy."""
+        return self._starter / name
 
     def file(self, name: str) -> Path:
         """A file that the student was to write or change."""
@@ -87,18 +93,12 @@ class Work:
         return path
 
     def function(self, file: str, name: str) -> Callable[..., Any]:
-        """Whatever goes wrong in it is reported with its file and line, as is an answer of ``None``."""
-        reference = f"{self.file(file)}:{name}"
-        function = load(reference)
+        """A function of the student's. It runs apart, where it cannot use busloom or start a program.
 
-        def call(*arguments: object) -> Any:
-            with running(reference):
-                answer = function(*arguments)
-            if answer is None:
-                raise CheckError(f"{name} in {file} returns nothing")
-            return answer
-
-        return call
+        It takes values of the standard library's types. Any sequence or set that it returns comes back as a
+        tuple. Whatever goes wrong in it is reported with its file and line, as is an answer of ``None``.
+        """
+        return Function(self.file(file), name, self._seconds, hidden=self._lab)
 
     def simulate(self, block: Any, bench: Bench, *, reset: Signal | None = None) -> None:
         """Run ``bench`` on a component in Amaranth's simulator. The waveform's ``cycle`` counts from 0."""
@@ -147,7 +147,7 @@ class Work:
         """Saving it again with other line ends or spacing is no change."""
         if not self.given(name).exists():
             return True
-        theirs, ours = (read_text(each / name, max_bytes=MAX_BYTES) for each in (self.folder, self.starter))
+        theirs, ours = (read_text(each / name, max_bytes=MAX_BYTES) for each in (self.folder, self._starter))
         return theirs.split() != ours.split()
 
 
@@ -165,6 +165,7 @@ class Probed(wiring.Component):
 
 
 def number_from(answer: Any, call: str) -> float:
+    """What a student's function gave, as a number. ``call`` names it in the message if it is none."""
     try:
         return float(answer)
     except (TypeError, ValueError, OverflowError):

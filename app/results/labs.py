@@ -8,13 +8,13 @@ from . import Result
 
 
 class Entry(Record):
-    """One lab of the course."""
+    """One lab."""
 
-    number: int
+    number: int | None
+    """Its place in the course. A teacher's lab has none."""
     name: str
     title: str
-    starter: Hidden[Path]
-    """The package's copy of the files that a student starts from."""
+    folder: Hidden[Path]
 
 
 class Labs(Result):
@@ -32,6 +32,8 @@ class Started(Result):
     written: Sequence[Path]
     kept: Sequence[Path]
     """Files of the lab that were there already."""
+    student: str | None
+    """The text from which its values were drawn, if any."""
 
 
 class Mark(Record):
@@ -56,6 +58,8 @@ class Marks(Result):
     junit: Path
     log: Path
     """What the student's code printed."""
+    student: str | None
+    """The text from which the lab's values were drawn, if any."""
 
     @computed
     def score(self) -> float:

@@ -68,7 +68,7 @@ def kind_branches(tree):
 
 def test_no_command_or_shared_bench_tells_kinds_apart():
     """A kind's own folder may, and so may a lab, which is about one kind."""
-    exempt = [ROOT / "app/labs", *(ROOT / "tb" / kind.folder for kind in KINDS.values())]
+    exempt = [*(ROOT / "tb" / kind.folder for kind in KINDS.values())]
     files = [
         file
         for top in ("app", "tb", "eda")

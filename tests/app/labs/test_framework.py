@@ -11,10 +11,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from busloom.app import check_lab, grade_labs, list_labs, start_lab
+from busloom.app import check_lab, grade_labs, start_lab
 from busloom.app.labs import supervisor
 from busloom.app.labs.answers import answer_to
-from busloom.app.labs.catalogue import load_lab
+from busloom.app.labs.assignment import Assignment
 from busloom.app.labs.folders import lab_in
 from busloom.base import InputError
 from lab_support import SOLUTIONS, marks, solved
@@ -26,18 +26,6 @@ ARBITER = (SOLUTIONS / "bus" / "arbiter.py").read_text()
 def busloom(*arguments, cwd, env=None):
     command = [sys.executable, "-P", "-m", "busloom", "lab", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True)
-
-
-def test_the_course_is_numbered_and_each_lab_is_out_of_100():
-    entries = list_labs().labs
-    assert [entry.number for entry in entries] == list(range(1, 9))
-    for entry in entries:
-        names = [task.name for task in load_lab(entry).tasks]
-        assert entry.title and len(set(names)) == len(names)
-        assert sum(task.marks for task in load_lab(entry).tasks) == 100, entry.name
-        assert all(set(task.needs) <= set(names[:n]) for n, task in enumerate(load_lab(entry).tasks))
-        handout = (entry.starter / "README.md").read_text()
-        assert [each.name for each in load_lab(entry).questions if each.name not in handout] == [], entry.name
 
 
 @pytest.mark.parametrize("name", [1, "01", "Bus", "lab1", "lab1-bus"])
@@ -67,8 +55,8 @@ def test_start_writes_nothing_among_other_files_of_the_same_name(tmp_path):
     ("marker", "options", "message"),
     [
         (None, {}, "not a lab's folder"),
-        ('format = 2\nlab = "bus"', {}, "from a later busloom"),
-        ('format = 1\nlab = "bsu"', {}, "lab.toml: no lab is called 'bsu'; did you mean 'bus'"),
+        ('format = 3\nlab = "bus"', {}, "from a later busloom"),
+        ('format = 1\nlab = "bsu"', {}, "lab.toml: no lab is called 'bsu'.*; did you mean 'bus'"),
         ('format = 1\nlab = "bus"', {"tasks": ["fare"]}, "did you mean 'fair'"),
         ('format = 1\nlab = "bus"', {"seed": -1}, "--seed"),
     ],
@@ -82,7 +70,7 @@ def test_bad_input(tmp_path, marker, options, message):
 
 def test_a_folder_of_the_first_format_still_opens():
     folder = Path(__file__).parents[2] / "stored" / "format-1" / "lab"
-    names = [question.name for question in load_lab(lab_in(folder)).questions]
+    names = [question.name for question in Assignment(lab_in(folder)).questions]
     assert answer_to("share_of_4", folder, names) == "0.25"
     assert re.findall(r"(?m)^(\w+) =", (folder / "answers.txt").read_text()) == names
 

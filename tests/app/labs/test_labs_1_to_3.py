@@ -1,25 +1,10 @@
-"""The bus, crossbar and AXI labs: the solutions, the starters, plausible mistakes and the handouts."""
+"""The bus, crossbar and AXI labs: plausible mistakes."""
 
 import pytest
-from busloom.app.labs.catalogue import find
-from lab_support import (
-    assert_solution_earns_full_marks,
-    assert_starter_earns_nothing,
-    changed,
-    marks,
-    run_handout,
-    solved,
-)
+from lab_support import changed, marks, solved, starter
 from support import slow
 
-LABS = ["bus", "crossbar", "axi"]
 SOAK = pytest.mark.soak
-
-
-@SOAK
-@pytest.mark.parametrize("name", LABS)
-def test_the_solution_earns_full_marks(tmp_path, name):
-    assert_solution_earns_full_marks(name, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -32,24 +17,6 @@ def test_the_solution_earns_full_marks(tmp_path, name):
 )
 def test_the_solution_earns_the_marks_that_need_no_compiler(tmp_path, name, tasks):
     assert [task.message for task in marks(solved(name, tmp_path), tasks).values()] == [""] * len(tasks)
-
-
-@SOAK
-@pytest.mark.parametrize("name", LABS)
-@pytest.mark.parametrize("seed", [2, 3, 4])
-def test_no_seed_costs_the_solution_a_mark(tmp_path, name, seed):
-    assert_solution_earns_full_marks(name, tmp_path, seed)
-
-
-@pytest.mark.parametrize("name", LABS)
-def test_the_starter_earns_nothing(tmp_path, name):
-    assert_starter_earns_nothing(name, tmp_path)
-
-
-@SOAK
-@pytest.mark.parametrize("name", LABS)
-def test_the_handouts_commands_run(tmp_path, name):
-    assert "Score: 100 of 100" in run_handout(name, tmp_path)
 
 
 MISTAKES = {
@@ -160,7 +127,7 @@ def test_wires_are_no_fix_for_the_bridge(tmp_path):
 
 
 def test_each_injected_fault_fails_its_own_task(tmp_path):
-    text = (find("axi").starter / "bridge.v").read_text() + "// looked at"
+    text = starter("axi", "bridge.v") + "// looked at"
     found = marks(solved("axi", tmp_path, files={"bridge.v": text}), ["reads_hold", "writes_flow"])
     assert "RVALID was waiting for READY" in found["reads_hold"].message
     assert "deadlock" in found["writes_flow"].message

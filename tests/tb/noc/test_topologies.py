@@ -14,7 +14,7 @@ from busloom.tb.measure import measure_once
 from busloom.tb.regression import replay
 from support import assert_clean_verilog, assert_harnesses_agree, failures, slow
 
-MATCHER = next((Path(__file__).parents[2] / "app/labs/solutions").glob("*/match*.py"))
+MATCHER = next((Path(__file__).parents[2] / "app/labs/solutions").glob("crossbar/match*.py"))
 CLASSES = [{"name": "request"}, {"name": "reply", "priority": 1}]
 SHAPES = {
     "cube": {"topology": "torus", "columns": 2, "rows": 2, "layers": 2, "ordered": False},

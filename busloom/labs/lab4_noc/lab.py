@@ -5,17 +5,14 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from ....base.errors import CheckError
-from ....eda import tools
-from ....models.measurement import Measurement
-from ....models.schedules import Schedule
-from ....models.traffic import Packet, Traffic
-from ....rtl.noc import MeshDesign
-from ....tb.measure import measure_once, trips
-from ....tb.noc.network import RouterNetwork
-from ..networks import CYCLES_SHOWN, mesh, require_latency, watch
-from ..tasks import Lab, Number, Partial, Task, Work
-from ..work import number_from
+from busloom.labs import CheckError, Lab, Number, Partial, Question, Task, Work, number_from
+from busloom.labs.networks import CYCLES_SHOWN, mesh, require_latency, watch
+from busloom.models.measurement import Measurement
+from busloom.models.schedules import Schedule
+from busloom.models.traffic import Packet, Traffic
+from busloom.rtl.noc import MeshDesign
+from busloom.tb.measure import measure_once, trips
+from busloom.tb.noc.network import RouterNetwork
 
 BUFFER_FLITS = 12
 FREE_KEYS = ("virtual_channels", "buffer_depth", "routing")
@@ -110,9 +107,8 @@ def _own(work: Work) -> MeshDesign:
     return design
 
 
-LAB = Lab(
-    tools=[tools.CXX, tools.YOSYS],
-    tasks=[
+def tasks(drawn: object) -> list[Task | Question]:
+    return [
         Number(
             "latency",
             5,
@@ -178,5 +174,7 @@ LAB = Lab(
             "Step 4: and transpose traffic at 0.4 in 22 cycles",
             lambda work: require_latency(work, _own(work), "transpose", 0.4, 22),
         ),
-    ],
-)
+    ]
+
+
+LAB = Lab(tasks, tools=["c++", "yosys"])

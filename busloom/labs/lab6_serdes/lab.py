@@ -4,13 +4,12 @@ import shutil
 from functools import cache
 from typing import Any
 
-from ....base.errors import CheckError
-from ....base.files import read_toml
-from ....eda import tools
-from ....models.channel import Channel
-from ...links.eye import eye
-from ...results.links import EyeResult
-from ..tasks import Lab, Number, Partial, Task, Work
+from busloom.app.links.eye import eye
+from busloom.app.results.links import EyeResult
+from busloom.base.files import read_toml
+from busloom.labs import CheckError, Lab, Number, Partial, Question, Task, Work
+from busloom.models.channel import Channel
+
 from . import benches
 
 MOST_FFE_TAPS, MOST_DFE_TAPS = 6, 1
@@ -47,9 +46,8 @@ def _opens_the_eye(work: Work) -> None:
         raise Partial(0.5, f"the eye is open by {found.eye_height:.4f}, not {LEAST_HEIGHT}; see {picture}")
 
 
-LAB = Lab(
-    tools=[tools.VERILATOR, tools.CXX, tools.YOSYS],
-    tasks=[
+def tasks(drawn: object) -> list[Task | Question]:
+    return [
         Task("scrambler", 15, "Step 1: the scrambler, against its equation", benches.scrambles),
         Task("descrambler", 15, "Step 1: the descrambler, from any state", benches.descrambles),
         Task("mapper", 10, "Step 2: the Gray code of IEEE 802.3", benches.maps),
@@ -89,5 +87,7 @@ LAB = Lab(
             within=0.015,
         ),
         Task("eye", 30, f"Step 4: the eye is open by {LEAST_HEIGHT} at 16 dB", _opens_the_eye),
-    ],
-)
+    ]
+
+
+LAB = Lab(tasks, tools=["verilator", "c++", "yosys"])

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from amaranth import Signal
-
-from ....base.errors import CheckError
-from ....rtl.common.arbiter import make_arbiter
-from ..tasks import Partial, Work
+from busloom.labs import CheckError, Partial, Work
+from busloom.rtl.common.arbiter import make_arbiter
 
 COUNTS = (4, 2, 3, 5, 8)
 PHASES = 6

@@ -5,15 +5,14 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from ....base.errors import CheckError
-from ....eda import tools
-from ....models.measurement import Measurement
-from ....models.traffic import Traffic
-from ....rtl import Design, load_design
-from ....rtl.axi import AxiDesign
-from ....rtl.plugin import is_plugin
-from ....tb.measure import measure_once
-from ..tasks import Choice, Lab, Number, Partial, Task, Work
+from busloom.labs import CheckError, Choice, Lab, Number, Partial, Question, Task, Work
+from busloom.models.measurement import Measurement
+from busloom.models.traffic import Traffic
+from busloom.rtl import Design, load_design
+from busloom.rtl.axi import AxiDesign
+from busloom.rtl.plugin import is_plugin
+from busloom.tb.measure import measure_once
+
 from . import bridge
 from .samples import handshakes
 
@@ -67,9 +66,8 @@ def _tuned(work: Work) -> None:
         raise Partial(0.5, "both get their shares, but max_open is more than a round trip can use")
 
 
-LAB = Lab(
-    tools=[tools.VERILATOR, tools.CXX, tools.ICARUS, tools.YOSYS],
-    tasks=[
+def tasks(drawn: object) -> list[Task | Question]:
+    return [
         Number(
             "single_beats",
             4,
@@ -134,5 +132,7 @@ LAB = Lab(
             lambda work: bridge.passes(work, ""),
             needs=["reads_hold", "writes_flow"],
         ),
-    ],
-)
+    ]
+
+
+LAB = Lab(tasks, tools=["verilator", "c++", "icarus", "yosys"])

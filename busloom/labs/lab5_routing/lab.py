@@ -6,19 +6,16 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-
-from ....base.errors import CheckError
-from ....eda import tools
-from ....eda.verilog import Reader
-from ....models.schedules import Schedule, read_trace
-from ....models.traffic import Packet, Traffic
-from ....rtl.noc import MeshDesign
-from ....rtl.noc.grid_routing import TableRouting
-from ....rtl.noc.shapes import DIRECTIONS, Side
-from ....tb.native.recording import Recording
-from ....tb.saturation import find_saturation
-from ..networks import CYCLES_SHOWN, mesh, require_latency, watch
-from ..tasks import Lab, Number, Partial, Question, Task, Work
+from busloom.eda.verilog import Reader
+from busloom.labs import CheckError, Lab, Number, Partial, Question, Task, Work
+from busloom.labs.networks import CYCLES_SHOWN, mesh, require_latency, watch
+from busloom.models.schedules import Schedule, read_trace
+from busloom.models.traffic import Packet, Traffic
+from busloom.rtl.noc import MeshDesign
+from busloom.rtl.noc.grid_routing import TableRouting
+from busloom.rtl.noc.shapes import DIRECTIONS, Side
+from busloom.tb.native.recording import Recording
+from busloom.tb.saturation import find_saturation
 
 BROKEN_LINKS = ({5, 6}, {6, 10})
 MOST_PACKETS, LEAST_LINKS = 4, 8
@@ -146,9 +143,8 @@ def _detour_carries(work: Work) -> None:
         raise Partial(0.5, f"it carries 0.2; but {error}") from None
 
 
-LAB = Lab(
-    tools=[tools.VERILATOR, tools.CXX, tools.YOSYS],
-    tasks=[
+def tasks(drawn: object) -> list[Task | Question]:
+    return [
         Task("left", 10, "Step 1: shortest paths that turn only left", _turns_left),
         _Jam("jam", 10, "Step 2: the nodes round which rush.csv deadlocks, as a list", needs=["left"]),
         Task(
@@ -183,5 +179,7 @@ LAB = Lab(
             _detour_carries,
             needs=["detour"],
         ),
-    ],
-)
+    ]
+
+
+LAB = Lab(tasks, tools=["verilator", "c++", "yosys"])

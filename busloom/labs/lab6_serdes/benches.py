@@ -7,13 +7,10 @@ from typing import Any
 
 from amaranth import Module
 from amaranth.lib import wiring
-
-from ....base.errors import CheckError
-from ....rtl import load_design
-from ....rtl.serdes import Serdes
-from ....rtl.serdes.settings import mapper_plug, scrambler_plug
-from ..tasks import Partial, Work
-from ..work import Probed
+from busloom.labs import CheckError, Partial, Probed, Work
+from busloom.rtl import load_design
+from busloom.rtl.serdes import Serdes
+from busloom.rtl.serdes.settings import mapper_plug, scrambler_plug
 
 _HISTORY, _TAP = 58, 39
 _CYCLES, _WITHOUT_PAUSES = 200, 50

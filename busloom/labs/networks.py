@@ -4,19 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from busloom.base.errors import CheckError
+from busloom.labs import Work
+from busloom.models.schedules import Schedule
+from busloom.models.traffic import Traffic, Trip
+from busloom.rtl.kinds import load_as
+from busloom.rtl.noc import MeshDesign
+from busloom.rtl.noc.shapes import Side
+from busloom.tb.job import PERIOD_NS
+from busloom.tb.measure import measure_once, record
+from busloom.tb.native.recording import Recording, Stay
 from vcd import VCDWriter
 from vcd.gtkw import GTKWSave
-
-from ...base.errors import CheckError
-from ...models.schedules import Schedule
-from ...models.traffic import Traffic, Trip
-from ...rtl.kinds import load_as
-from ...rtl.noc import MeshDesign
-from ...rtl.noc.shapes import Side
-from ...tb.job import PERIOD_NS
-from ...tb.measure import measure_once, record
-from ...tb.native.recording import Recording, Stay
-from .work import Work
 
 CYCLES_SHOWN = 300
 

@@ -6,17 +6,16 @@ from itertools import pairwise
 from typing import Any
 
 from amaranth.lib.wiring import In, Out
+from busloom.eda.verilog import Export, export, save
+from busloom.labs import CheckError, Work
+from busloom.rtl import Design, load_design
+from busloom.rtl.plugin import Plug
+from busloom.rtl.protocols.axi4 import CHANNELS, REQUESTS
+from busloom.rtl.top import Pin, Port, Top
+from busloom.tb.kinds import harness_of
+from busloom.tb.regression import run_bench
+from busloom.tb.waves import save_views
 
-from ....base.errors import CheckError
-from ....eda.verilog import Export, export, save
-from ....rtl import Design, load_design
-from ....rtl.plugin import Plug
-from ....rtl.protocols.axi4 import CHANNELS, REQUESTS
-from ....rtl.top import Pin, Port, Top
-from ....tb.kinds import harness_of
-from ....tb.regression import run_bench
-from ....tb.waves import save_views
-from ..tasks import Work
 from .samples import Sample, handshakes, samples
 
 READS, WRITES = "interleaved_read_data", "subordinate_waits_for_address_and_data/late=w"

@@ -4,12 +4,11 @@ from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
-from ....base.errors import CheckError
-from ....models.schedules import Schedule
-from ....models.traffic import Packet, Traffic
-from ....tb.measure import measure_schedule
-from ..networks import CYCLES_SHOWN, mesh, watch
-from ..tasks import Partial, Work
+from busloom.labs import CheckError, Partial, Work
+from busloom.labs.networks import CYCLES_SHOWN, mesh, watch
+from busloom.models.schedules import Schedule
+from busloom.models.traffic import Packet, Traffic
+from busloom.tb.measure import measure_schedule
 
 MESH = "mesh_4x4"
 CHUNK_FLITS, MOST_CYCLES = 4, 190
@@ -29,7 +28,7 @@ def _steps(work: Work, name: str, ranks: int) -> list[list[_Send]]:
     """What the function ``name`` gives, if that is an all-reduce."""
     call, answer = f"{name}({ranks})", work.function("allreduce.py", name)(ranks)
     try:
-        steps = [[_Send(*send) for send in step] for step in answer] if isinstance(answer, list) else None
+        steps = [[_Send(*send) for send in step] for step in answer] if isinstance(answer, tuple) else None
     except TypeError:
         steps = None
     if steps is None or sum(map(len, steps)) > _MOST_SENDS:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
-from ....base.errors import CheckError
-from ....rtl.crossbar.islip import make_matcher
-from ..tasks import Partial, Work
+from busloom.labs import CheckError, Partial, Work
+from busloom.rtl.crossbar.islip import make_matcher
 
 SIZES = ((4, 4), (3, 5))
 

@@ -6,15 +6,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from busloom.app.blocks.synth import synth
+from busloom.labs import CheckError, Choice, Lab, Number, Partial, Question, Task, Work
+from busloom.models.traffic import Traffic
+from busloom.rtl import load_design
+from busloom.rtl.plugin import load, running
+from busloom.tb.measure import measure_once
 
-from ....base.errors import CheckError
-from ....eda import tools
-from ....models.traffic import Traffic
-from ....rtl import load_design
-from ....rtl.plugin import load, running
-from ....tb.measure import measure_once
-from ...blocks.synth import synth
-from ..tasks import Choice, Lab, Number, Partial, Task, Work
 from . import rules
 
 _MODEL_CYCLES, _MODEL_ERROR = 10_000, 0.02
@@ -74,9 +72,8 @@ def _beats_fifo(work: Work) -> None:
         raise Partial((theirs - fifo) / (_FULL_MARKS_AT - fifo), problem)
 
 
-LAB = Lab(
-    tools=[tools.VERILATOR, tools.CXX, tools.YOSYS],
-    tasks=[
+def tasks(drawn: object) -> list[Task | Question]:
+    return [
         Number("fifo_4", 4, "Step 1: what does each input of the 4×4 switch accept?", _accepted, 0.012),
         Number(
             "fifo_8", 4, "Step 1: and of an 8×8?", lambda work: _accepted(work, inputs=8, outputs=8), 0.012
@@ -127,5 +124,7 @@ LAB = Lab(
         Number("luts_2", 4, "Step 6: the ECP5 LUTs of the 2×2 switch with FIFOs", _luts(2), relative=0.1),
         Number("luts_4", 4, "Step 6: of the 4×4", _luts(4), relative=0.1),
         Number("luts_8", 4, "Step 6: of the 8×8", _luts(8), relative=0.1),
-    ],
-)
+    ]
+
+
+LAB = Lab(tasks, tools=["verilator", "c++", "yosys"])

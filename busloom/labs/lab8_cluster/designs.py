@@ -5,17 +5,17 @@ from dataclasses import replace
 from itertools import count, product, takewhile
 from typing import Any
 
-from ....base.errors import CheckError, blaming
-from ....models.cluster import planner
-from ....models.cluster.arrays import take
-from ....models.cluster.catalogue import NODES
-from ....models.cluster.estimate import Workload
-from ....models.cluster.layouts import LAYOUT_KEYS
-from ....models.cluster.machine import Machine, stock
-from ....models.cluster.money import Prices, bill
-from ...cluster.chain import measure_system
-from ...cluster.system import load_system
-from ..tasks import Partial, Work
+from busloom.app.cluster.chain import measure_system
+from busloom.app.cluster.system import load_system
+from busloom.base.errors import CheckError, blaming
+from busloom.labs import Partial, Work
+from busloom.models.cluster import planner
+from busloom.models.cluster.arrays import take
+from busloom.models.cluster.catalogue import NODES
+from busloom.models.cluster.estimate import Workload
+from busloom.models.cluster.layouts import LAYOUT_KEYS
+from busloom.models.cluster.machine import Machine, stock
+from busloom.models.cluster.money import Prices, bill
 
 THIN_NETWORK = {"scale_out.nics_per_node": 1, "scale_out.nic_rate": "200 Gb/s"}
 BUDGET_USD, POWER_KW = 3_500_000, 120

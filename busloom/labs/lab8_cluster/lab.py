@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from ....eda import tools
-from ...blocks.measure import measure
-from ...cluster.questions import collective, train
-from ..tasks import Lab, Number, Task, Work
+from busloom.app.blocks.measure import measure
+from busloom.app.cluster.questions import collective, train
+from busloom.labs import Lab, Number, Question, Task, Work
+
 from . import allreduce, designs
 
 
@@ -16,9 +16,8 @@ def _step(name: str, title: str, changes: Mapping[str, int]) -> Number:
     return Number(name, 4, title, seconds, relative=0.005, unit="s")
 
 
-LAB = Lab(
-    tools=[tools.VERILATOR, tools.CXX, tools.YOSYS],
-    tasks=[
+def tasks(drawn: object) -> list[Task | Question]:
+    return [
         Task("ring", 12, "Step 1: a ring all-reduce, for any number of ranks", allreduce.is_a_ring),
         Task("halving_doubling", 12, "Step 1: an all-reduce in 2 log N steps", allreduce.halves_and_doubles),
         Task(
@@ -68,5 +67,7 @@ LAB = Lab(
         Task(
             "purchase", 20, "Step 5: the fastest cluster for the money and the power", designs.is_the_best_buy
         ),
-    ],
-)
+    ]
+
+
+LAB = Lab(tasks, tools=["verilator", "c++", "yosys"])

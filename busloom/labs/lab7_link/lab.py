@@ -3,13 +3,11 @@
 from functools import cache
 from typing import Any
 
-from ....base.errors import CheckError
-from ....eda import tools
-from ....rtl.kinds import load_as
-from ....rtl.link import LinkDesign
-from ...links.price import price_link
-from ..tasks import Lab, Number, Partial, Task, Work
-from ..work import number_from
+from busloom.app.links.price import price_link
+from busloom.labs import CheckError, Lab, Number, Partial, Question, Task, Work, number_from
+from busloom.rtl.kinds import load_as
+from busloom.rtl.link import LinkDesign
+
 from .cable import goodput_gbs, watch
 
 AMPLE_CREDITS = 32
@@ -95,9 +93,8 @@ def _meets_both(work: Work) -> None:
         raise Partial(0.25 * (len(short) == 1), "; ".join(short))
 
 
-LAB = Lab(
-    tools=[tools.VERILATOR, tools.CXX],
-    tasks=[
+def tasks(drawn: object) -> list[Task | Question]:
+    return [
         _goodput("starved", "Step 1: the goodput with 4 credits", relative=0.01),
         _goodput("ample", "Step 1: the goodput with 32 credits", relative=0.005, ample=True),
         Number(
@@ -118,5 +115,7 @@ LAB = Lab(
         ),
         Task("noisy_goodput", 25, "Step 3: your model of replay, within 15% of the RTL", _predicts_replays),
         Task("buffers", 30, "Step 4: one buffer serves small writes and large", _meets_both),
-    ],
-)
+    ]
+
+
+LAB = Lab(tasks, tools=["verilator", "c++"])

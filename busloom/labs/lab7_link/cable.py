@@ -3,15 +3,13 @@
 from typing import Any
 
 from amaranth import Module
-
-from ....base.errors import CheckError
-from ....rtl.link import Link, LinkDesign
-from ....tb.link import link_dut_adapter, patience
-from ....tb.link.goodput import saturating
-from ....tb.link.pair import wire
-from ....tb.measure import measure_once
-from ....tb.serdes.faults import Faults
-from ..work import Probed, Work
+from busloom.labs import CheckError, Probed, Work
+from busloom.rtl.link import Link, LinkDesign
+from busloom.tb.link import link_dut_adapter, patience
+from busloom.tb.link.goodput import saturating
+from busloom.tb.link.pair import wire
+from busloom.tb.measure import measure_once
+from busloom.tb.serdes.faults import Faults
 
 _CLEAN_CYCLES, _NOISY_CYCLES = 200_000, 1_000_000
 _CYCLES_SHOWN = 600

@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from ....base.errors import CheckError
-from ....base.sources import read_table
-from ....eda import tools
-from ....models.measurement import Measurement
-from ....models.traffic import Traffic
-from ....rtl import load_design
-from ....tb.measure import measure_once
-from ..tasks import Choice, Lab, Number, Task, Work
+from busloom.base.sources import read_table
+from busloom.labs import CheckError, Choice, Lab, Number, Question, Task, Work
+from busloom.models.measurement import Measurement
+from busloom.models.traffic import Traffic
+from busloom.rtl import load_design
+from busloom.tb.measure import measure_once
+
 from . import rules
 
 
@@ -76,9 +75,8 @@ def _what_priority_changes(work: Work) -> str:
     return max(ratios, key=lambda name: abs(ratios[name] - 1))
 
 
-LAB = Lab(
-    tools=[tools.VERILATOR, tools.CXX],
-    tasks=[
+def tasks(drawn: object) -> list[Task | Question]:
+    return [
         _Figure("share_of_4", 4, "Step 1: what does each of 4 managers get at load 1?", _share(0, 1), 0.005),
         _Figure("share_of_7", 4, "Step 1: and each of 7?", _share(0, 1, managers=7), 0.005),
         _latency("latency_light", 0.05, relative=0.04),
@@ -133,5 +131,7 @@ LAB = Lab(
             "Step 6: on the real bus the CPU gets 3/4, and the others share the rest",
             _shares_are("cpu_first", [3 / 4, 1 / 12, 1 / 12, 1 / 12]),
         ),
-    ],
-)
+    ]
+
+
+LAB = Lab(tasks, tools=["verilator", "c++"])
