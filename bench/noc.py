@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from busloom.app.blocks.synth import synth_rtl
-from busloom.app.render.figures import new_figure, save
+from busloom.app.render.figures import logarithmic_y, new_figure, save
 from busloom.eda.synth import FAMILIES, Rtl
 from busloom.eda.verilog import export
 from busloom.models.traffic import Traffic
@@ -94,13 +94,9 @@ def draw_curves(file: Path) -> None:
                 [p.offered for p in points], [p.latency_mean for p in points], "o-", markersize=3, label=label
             )
         axes.axhline(LATENCY_LIMIT, color="0.6", linestyle=":", label=f"{LATENCY_LIMIT} cycles")
-        axes.set(
-            title=f"8×8, {pattern}",
-            xlabel="Offered load (flits a cycle for each node)",
-            xlim=(0, 0.5),
-            ylim=(0, 100),
-        )
-        axes.legend(loc="upper center" if pattern == "transpose" else "upper left")
+        axes.set(title=f"8×8, {pattern}", xlabel="Offered load (flits a cycle for each node)", xlim=(0, 0.5))
+        logarithmic_y(axes)
+        axes.legend(loc="best")
     figure.axes[0].set_ylabel("Mean packet latency (cycles)")
     save(figure, file)
 

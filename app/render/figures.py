@@ -33,6 +33,15 @@ def new_figure(width_inches: float, height_inches: float) -> Any:
     return Figure(figsize=(width_inches, height_inches), layout="constrained")
 
 
+def logarithmic_y(axes: Any) -> None:
+    """With plain numbers at the ticks, and enough of them within one decade."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    axes.set_yscale("log")
+    axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5), numticks=20), minor_formatter=NullFormatter())
+    axes.yaxis.set_major_formatter("{x:,.10g}")
+
+
 def save(figure: Any, path: Path) -> Path:
     """Write ``figure`` in the format of the suffix of ``path``."""
     write_whole(path, render(figure, path.suffix[1:].lower()))
@@ -40,8 +49,13 @@ def save(figure: Any, path: Path) -> Path:
 
 
 def render(figure: Any, image_format: str = "png", dpi: int = 130) -> bytes:
+    """No axis of the result hides a point."""
     from matplotlib.text import Text
 
+    from .limits import show_every_point
+
+    for axes in figure.axes:
+        show_every_point(axes)
     for text in figure.findobj(Text):
         if not text.get_text().startswith("$\\mathdefault"):  # a user's dollar signs are not mathematics
             text.set_parse_math(text.get_text() == "")

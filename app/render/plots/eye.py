@@ -9,6 +9,8 @@ from ....models.channel.eye import EYE_PROBABILITY, PHASES_UI, Eye
 from ..figures import new_figure, render
 
 _COLUMNS, _ROWS, _TRACES = 257, 240, 6000
+_FLOOR = -15
+"""The bathtub's lowest power of ten. A lower error rate is drawn there."""
 
 
 def draw_eyes(name: str, lane: Lane, before: Eye, after: Eye, bathtub: np.ndarray) -> bytes:
@@ -20,13 +22,17 @@ def draw_eyes(name: str, lane: Lane, before: Eye, after: Eye, bathtub: np.ndarra
     _draw_eye(middle, lane, after, "After FFE, CTLE and DFE")
 
     inside = np.abs(PHASES_UI) <= 0.5
-    right.semilogy(PHASES_UI[inside], np.maximum(bathtub[inside], 1e-30))
-    right.axhline(EYE_PROBABILITY, color="0.5", linestyle=":")
+    right.semilogy(PHASES_UI[inside], np.maximum(bathtub[inside], 10.0**_FLOOR))
+    right.axhline(EYE_PROBABILITY, color="0.5", linestyle=":", label="Where the eye is measured")
+    powers = range(_FLOOR, 1, 3)
+    right.set_yticks([10.0**n for n in powers], [f"{'≤ ' * (n == _FLOOR)}1e{n}" for n in powers])
+    right.minorticks_off()
+    right.legend(loc="upper center", fontsize=9)
     right.set(
         title="Bathtub",
         xlabel="Sampling phase (UI)",
         ylabel="Bit error rate",
-        ylim=(1e-15, 1),
+        ylim=(10.0 ** (_FLOOR - 0.5), 1),
         xlim=(-0.5, 0.5),
     )
     right.grid(alpha=0.3)

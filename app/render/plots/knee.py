@@ -25,5 +25,5 @@ def draw_knee(
         axes.axvline(needed, color="C3", linestyle=":", label=f"bandwidth-delay product: {needed} packets")
     axes.set(title=title, xlabel="Credits (packets)", ylabel="Goodput (GB/s)", xlim=(0, None), ylim=(0, None))
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    axes.legend(loc="best")
     return save(figure, path)

@@ -67,7 +67,7 @@ def path_figure(plan: Floorplan, name: str, found: PacketPath, ends: Collection[
     figure.suptitle(
         f"{name}: {found.flits} flits from {found.source} to {found.dest} in {found.latency} cycles"
     )
-    _explain(figure, plan)
+    _explain(figure, plan, "Gold: the packet's ends.", "Coloured arrows: its path.")
     return figure
 
 
@@ -99,13 +99,13 @@ def _uneven_delays(plan: Floorplan) -> bool:
     return len({wire.delay for wire in plan.wires}) > 1 and bool(_size(plan).max() <= _MOST_NUMBERED)
 
 
-def _explain(figure: Any, plan: Floorplan) -> None:
-    words = ["Blue: what a router serves."] * any(plan.notes) + [
-        "+N: a link's added cycles."
-    ] * _uneven_delays(plan)
+def _explain(figure: Any, plan: Floorplan, *more: str) -> None:
+    words = ["Circles: routers.", "Arrows: links, one for each direction.", *more]
+    words += ["Blue: what a router serves."] * any(plan.notes)
+    words += ["+N: a link's added cycles."] * _uneven_delays(plan)
+    words += ["An arrow that leaves the edge wraps round."] * any(wire.wraps for wire in plan.wires)
     words += ["Dashed: a failed link."] * any(wire.failed for wire in plan.wires)
-    if words:
-        figure.supxlabel("  ".join(words), size=8, color="0.35")
+    figure.supxlabel("  ".join(words), size=8, color="0.35", wrap=True)
 
 
 def _draw_routers(axes: Any, plan: Floorplan, marked: Collection[int] = ()) -> None:

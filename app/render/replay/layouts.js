@@ -3,6 +3,7 @@
 // A layout has a `strip` for each place that exists: a row of slots whose front is at `at`, and along which
 // flits move in the direction `way`. `lead` has the lines that bring flits to its back. A layout with a
 // `focus` may be too large to show whole, and is first scrolled to there. One with a `plan` has an overview.
+// `key` tells the reader what its shapes stand for.
 
 const plus = ([x, y], [dx, dy], times = 1) => [x + dx * times, y + dy * times];
 const rightOf = ([dx, dy]) => [-dy, dx];
@@ -44,5 +45,6 @@ function switchLayout({ places, outputs, shape }, slots) {
   const boxes = [{ at: [front + 95, height / 2], way, size: [170, height - 8] }];
   const nameOf = ({ role, node, channel }) =>
     [`Port of input ${node}`, `Queue of input ${node}${isVoq ? ` for output ${channel}` : ""}`, `Output ${node}`][role];
-  return { width: exit + (isVoq ? 48 : 160), height, strips, labels, boxes, nameOf, focus: [front, 0] };
+  const key = `From the left: each input's port, its ${isVoq ? "queue for each output" : "queue"}, the crossbar (grey), and each output's buffer and number. A line is a flit's move.`;
+  return { width: exit + (isVoq ? 48 : 160), height, strips, labels, boxes, nameOf, key, focus: [front, 0] };
 }

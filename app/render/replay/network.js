@@ -176,6 +176,10 @@ function networkLayout({ places, shape }, slots) {
     discs: centres.map((at) => ({ at, radius })),
     labels,
     nameOf,
+    key:
+      `A grey disc is a router, and a numbered disc ${isNode && !hasClasses ? "in it is its node" : "beside it is a node's port"}. ` +
+      "Each row of slots is the buffer of one VC, and a grey line is the link that feeds it." +
+      (failed.length ? " A dashed line is a failed link." : ""),
     plan: { ...plan, pitch, margin },
   };
 }

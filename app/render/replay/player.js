@@ -212,6 +212,7 @@ class Player {
     });
     const after = !byWait && outputs > colours.length ? " and so on, round again" : "";
     const swatches = (colours) => colours.map((colour) => element("i", [], { style: `background: ${colour}` }));
+    this.parts.key.textContent = this.layout.key;
     this.parts.loads.replaceChildren(`Links in the last ${RECENT} cycles: idle `, ...swatches(BY_LOAD), " busy");
     this.parts.fills.replaceChildren("Routers' buffers: empty ", ...swatches(BY_FILL), " half full or more");
     this.parts.colours.replaceChildren(byWait ? "Cycles waited in this buffer " : "Destination ", ...chips, after);

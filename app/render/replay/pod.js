@@ -31,6 +31,7 @@ function podLayout({ places, shape: { chips } }, slots) {
     width: 2 * middle[0],
     height: 2 * middle[1],
     strips,
+    key: "A numbered disc is a chip, and the two squares beside it are its ports in and out. Flits keep right on a link.",
     discs: nodes.map((node) => ({ at: centreOf(node), radius: clearOf(node) - 4 })),
     labels: nodes.map((node) => {
       const at = centreOf(node);

@@ -75,6 +75,16 @@ class Stage(NamedTuple):
     bundles: float
 
 
+class Mark(NamedTuple):
+    """A node or a switch in a drawing."""
+
+    role: str
+    """Such as ``node`` or ``leaf switch``."""
+    name: str
+    x: float
+    y: float
+
+
 class Topology(ABC):
     """A network for ``nodes`` nodes of ``nics`` NICs. Every cable runs at the NICs' rate.
 
@@ -128,8 +138,12 @@ class Topology(ABC):
         """The two ends of every cable."""
 
     @abstractmethod
-    def position(self, vertex: Vertex) -> tuple[float, float]:
-        """Where a drawing puts a switch."""
+    def mark(self, vertex: Vertex) -> Mark:
+        """How a drawing shows a switch, or the node of a NIC."""
+
+    def cable_kind(self, near: Vertex, far: Vertex) -> str:
+        """Words that follow "cables" in a drawing's legend, for ends in the order of ``wiring``."""
+        return f"between a {self.mark(near).role} and a {self.mark(far).role}"
 
     def graph(self) -> "networkx.MultiGraph":
         import networkx

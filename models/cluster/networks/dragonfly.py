@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations, product
 
 from ....base.errors import InputError
-from .base import Network, Pattern, Stage, Topology, Vertex, ceil_div
+from .base import Mark, Network, Pattern, Stage, Topology, Vertex, ceil_div
 
 
 class _Groups(Topology):
@@ -45,10 +45,22 @@ class _Groups(Topology):
             for group in pair:
                 used[group] += 1
 
-    def position(self, vertex: Vertex) -> tuple[float, float]:
-        angle = 2 * math.pi * (int(vertex[1]) + 0.75 * int(vertex[2]) / self.size) / self.groups
-        radius = 1 if vertex[0] == "leaf" else 0.75
-        return radius * math.cos(angle), radius * math.sin(angle)
+    def mark(self, vertex: Vertex) -> Mark:
+        """The groups lie round a circle, with their nodes outside. A switch's name starts with its group."""
+        if vertex[0] == "nic":
+            role, name, radius = "node", str(vertex[1]), 1.3
+            group, place = divmod((int(vertex[1]) + 0.5) * self.nics / self.down, self.size)
+        else:
+            group, place = int(vertex[1]), int(vertex[2]) + 0.5
+            role, name = f"{vertex[0]} switch", f"{group}.{vertex[2]}"
+            radius = 1 if vertex[0] == "leaf" else 0.65
+        angle = 2 * math.pi * (group + (0.8 if self.groups > 1 else 1) * place / self.width) / self.groups
+        return Mark(role, name, radius * math.cos(angle), radius * math.sin(angle))
+
+    def cable_kind(self, near: Vertex, far: Vertex) -> str:
+        if near[0] == "nic":
+            return super().cable_kind(near, far)
+        return "within a group (local)" if near[1] == far[1] else "between groups (global)"
 
 
 class Dragonfly(_Groups):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ....base.errors import InputError
-from .base import Network, Pattern, Stage, Topology, Vertex, ceil_div
+from .base import Mark, Network, Pattern, Stage, Topology, Vertex, ceil_div
 
 
 class FatTree(Topology):
@@ -79,9 +79,13 @@ class FatTree(Topology):
                 uplinks += sorted(ends)
                 first += count
 
-    def position(self, vertex: Vertex) -> tuple[float, float]:
+    def mark(self, vertex: Vertex) -> Mark:
+        if vertex[0] == "nic":
+            return Mark("node", str(vertex[1]), (int(vertex[1]) + 0.5) / self.nodes, -1)
         tier, index = int(vertex[1]), int(vertex[2])
-        return (index + 0.5) / self._width(tier), tier
+        role = {1: "spine", self.tiers - 1: "core" if self.tiers > 2 else "spine", 0: "leaf"}
+        x = (index + 0.5) / self._width(tier)
+        return Mark(f"{role.get(tier, f'tier {tier + 1}')} switch", str(index), x, tier)
 
     def _width(self, tier: int) -> int:
         return sum(count for _, count in self._blocks(tier)) if tier else self.leaves

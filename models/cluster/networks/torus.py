@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 from itertools import product
+from operator import mul
 
 from ....base.errors import InputError
-from .base import Network, Pattern, Stage, Topology, Vertex
+from .base import Mark, Network, Pattern, Stage, Topology, Vertex
 
 _DIMENSIONS = {"ring": 1, "torus2d": 2, "torus3d": 3}
 
@@ -63,11 +64,25 @@ class Torus(Topology):
             neighbour = (*place[:axis], (place[axis] + 1) % side, *place[axis + 1 :])
             yield ("switch", *place), ("switch", *neighbour)
 
-    def position(self, vertex: Vertex) -> tuple[float, float]:
-        x, y, z = (*map(int, vertex[1:]), 0, 0, 0)[:3]
+    def mark(self, vertex: Vertex) -> Mark:
+        """A switch has the number of its node, which is drawn beside it."""
+        is_node = vertex[0] == "nic"
+        strides = [math.prod(self.sides[:axis]) for axis in range(len(self.sides))]
+        node = int(vertex[1]) if is_node else sum(map(mul, map(int, vertex[1:]), strides))
+        role = "node" if is_node else "switch"
         if len(self.sides) < 2:
-            return math.cos(2 * math.pi * x / self.nodes), math.sin(2 * math.pi * x / self.nodes)
-        return x + 0.7 * z / self.sides[-1], y + 0.55 * z / self.sides[-1]
+            angle, radius = 2 * math.pi * node / self.nodes, 1.25 if is_node else 1
+            return Mark(role, str(node), radius * math.cos(angle), radius * math.sin(angle))
+        x, y, z = (*(node // stride % side for stride, side in zip(strides, self.sides, strict=True)), 0)[:3]
+        depth, aside = z / self.sides[-1], 0.18 * is_node
+        return Mark(role, str(node), x + 0.7 * depth + aside, y + 0.55 * depth - aside)
+
+    def cable_kind(self, near: Vertex, far: Vertex) -> str:
+        if near[0] == "nic":
+            return super().cable_kind(near, far)
+        if len(self.sides) < 2:
+            return "round the ring"
+        return next(f"along {axis}" for axis, a, b in zip("xyz", near[1:], far[1:], strict=False) if a != b)
 
 
 def _sides(nodes: int, dimensions: int) -> list[int]:
