@@ -180,6 +180,8 @@ def _skipped(path: Path, wanted: str) -> list[tuple[str, str]]:
 def _case(element: ElementTree.Element) -> _Case:
     faults = (*element.iter("failure"), *element.iter("error"))
     failure = next((fault.get("message") or fault.get("type") or "failed" for fault in faults), "")
+    if failure == "SimTimeoutError":  # cocotb gives it no message
+        failure = "it did not finish within its limit of simulated time, so the design has probably hung"
     properties = {each.get("name"): each.attrib["value"] for each in element.iter("property")}
     start_ns, stop_ns = (float(properties.get(f"sim_time_{end}", 0)) for end in ("start", "stop"))
     return _Case(element.attrib["name"], failure, float(element.get("time", 0)), start_ns, stop_ns)

@@ -1,12 +1,13 @@
 """The worked example: a third party's CPU boots compiled firmware through a generated interconnect."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from busloom.app import examples
+from busloom.base import InputError
 from busloom.eda import conda, tools
 from manual import ROOT
 from pyslang.syntax import SyntaxKind, SyntaxTree
@@ -18,7 +19,8 @@ WITH_LLVM = ["CC=clang --target=riscv32 -fuse-ld=lld", "OBJCOPY=llvm-objcopy"]
 
 @pytest.fixture
 def folder(tmp_path):
-    return shutil.copytree(EXAMPLE, tmp_path / "soc", ignore=shutil.ignore_patterns("build"))
+    examples("picorv32", output=tmp_path / "soc")
+    return tmp_path / "soc"
 
 
 def from_conda(package):
@@ -29,12 +31,8 @@ def from_conda(package):
 
 
 def make(folder, *arguments, programs=()):
-    path = [
-        Path(sys.executable).parent,
-        tools.require(tools.ICARUS).path.parent,
-        *programs,
-        os.environ["PATH"],
-    ]
+    tools.require(tools.ICARUS)  # the Makefile finds it, on PATH or not
+    path = [Path(sys.executable).parent, *programs, os.environ["PATH"]]
     env = os.environ | {"PATH": os.pathsep.join(map(str, path)), "MAKEFLAGS": ""}
     result = subprocess.run(["make", "-s", *arguments], cwd=folder, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -43,6 +41,28 @@ def make(folder, *arguments, programs=()):
 
 def test_the_prebuilt_firmware_boots(folder):
     assert make(folder, "IMAGE=firmware/prebuilt.hex").endswith(PRINTED)
+
+
+@pytest.mark.parametrize("edited", ["soc.toml", "firmware/main.c"])
+def test_a_second_copy_spares_an_edited_file(folder, edited):
+    assert folder / edited in examples("PicoRV32", output=folder).files
+    (folder / edited).write_text("mine")
+    with pytest.raises(InputError, match=f"{edited}.*choose another folder"):
+        examples("picorv32", output=folder)
+    assert (folder / edited).read_text() == "mine"
+
+
+def test_a_project_needs_a_folder_and_a_design_may_have_one(tmp_path):
+    for name, output, words in [("picorv32", None, "-o DIR"), (None, tmp_path, "name the example")]:
+        with pytest.raises(InputError, match=words):
+            examples(name, output=output)
+    with pytest.raises(InputError, match="picorv32"):
+        examples("picorv", output=tmp_path)
+    (copy,) = examples("bus_soc", output=tmp_path).files
+    assert (copy, copy.read_text()) == (
+        tmp_path / "bus_soc.toml",
+        (ROOT / "examples/bus_soc.toml").read_text(),
+    )
 
 
 def test_the_top_level_has_only_connections():

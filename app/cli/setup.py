@@ -1,17 +1,18 @@
 """The commands that help to get started: examples, the editor's schema, and the tools at hand."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from ... import app
-from .options import Shown, argument, command
+from .options import Shown, argument, command, output
 
 
-@command()
+@command(output=output("Copy the example there. picorv32, a whole SoC with firmware, comes only this way."))
 def examples(
     name: Annotated[str | None, argument("[NAME]", "Print this example, to save and change.")] = None,
+    **options: Any,
 ) -> Shown:
-    """List the example designs and systems, or print one."""
-    return app.examples(name)
+    """List the example designs and systems, or print or copy one."""
+    return app.examples(name, **options)
 
 
 @command()

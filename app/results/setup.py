@@ -15,6 +15,8 @@ class Examples(Result):
     examples: Sequence[Example]
     by_name: Hidden[bool]
     """Whether one was asked for by its name."""
+    files: Sequence[Path] = ()
+    """What was copied, if a folder was given."""
 
 
 class FileSchema(Result):

@@ -85,7 +85,9 @@ class Transaction(Access):
         return Request(self.write, span.start - span.start % lanes, beat["strb"], beat["data"], *sideband)
 
     def __str__(self) -> str:
-        burst = self.burst
-        kind = f"{('FIXED', 'INCR', 'WRAP')[burst['burst']]} {'write' if self.write else 'read'}"
+        burst, access = self.burst, "write" if self.write else "read"
+        if not burst["len"] and not burst["id"]:  # as every access is on a protocol with no bursts or IDs
+            return f"the {access} of {1 << burst['size']} bytes at {burst['addr']:#x}"
+        kind = f"{('FIXED', 'INCR', 'WRAP')[burst['burst']]} {access}"
         shape = f"{burst['len'] + 1} × {1 << burst['size']} bytes"
         return f"the {kind} of {shape} at {burst['addr']:#x}, ID {burst['id']}"

@@ -137,7 +137,8 @@ class Traffic:
             if expected not in (None, value):
                 shown = f"{value:#04x}" + " (or X)" * (self.site.pins.was_unknown and not value)
                 where = f"at {address:#x}, where {expected:#04x} {origin}"
-                self.site.fail(f"wrong data: beat {beat} of {read} has {shown} {where}")
+                what = f"beat {beat} of {read}" if read.burst["len"] else read
+                self.site.fail(f"wrong data: {what} has {shown} {where}")
 
     def misplaced(self) -> str:
         """What is wrong with the memories behind the manager ports; empty if nothing is."""

@@ -38,6 +38,15 @@ def test_tests_that_never_ran_are_not_reported_as_failures(tmp_path):
     ] == [True]
 
 
+def test_a_test_that_runs_out_of_time_says_so_in_words(tmp_path):
+    (tmp_path / "mute.v").write_text(
+        "module mute (input [3:0] request, output [3:0] grant); assign grant = 0; endmodule"
+    )
+    overrides = {"arbiter": str(tmp_path / "mute.v")}
+    result = sim("bus_4x4", simulator="icarus", test="third_party", overrides=overrides, output=tmp_path)
+    assert "probably hung" in result.junit.read_text()
+
+
 @pytest.mark.parametrize("simulator", ["icarus", slow("verilator")])
 def test_an_error_that_the_verilog_raises_is_not_a_pass(simulator, tmp_path):
     raises = mutated(

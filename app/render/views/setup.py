@@ -8,7 +8,9 @@ from .parts import Parts, Table, view
 
 @view.register
 def _examples(found: Examples) -> Parts:
-    if found.by_name:
+    if found.files:
+        yield Table(["Copied"], [(path,) for path in found.files])
+    elif found.by_name:
         yield found.examples[0].path.read_text(encoding="utf-8").removesuffix("\n")
     else:
         yield Table(["Name", "Kind", "What it is"], [(e.name, e.kind, e.summary) for e in found.examples])
