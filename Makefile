@@ -56,7 +56,7 @@ soak: .venv/dev.stamp ## Run the long tests
 	$(BIN)/pytest -q -n auto --dist worksteal -m soak
 
 bench: .venv/dev.stamp ## Measure the figures in the docs. BLOCK=axi|noc|serdes|tunnel|pod|cluster|limits PEER=file BOOKSIM=binary DATA=folder
-	$(if $(filter-out axi noc serdes pod cluster limits,$(BLOCK)),$(error BLOCK must be axi, noc, serdes, pod, cluster or limits))
+	$(if $(filter-out axi noc serdes tunnel pod cluster limits,$(BLOCK)),$(error BLOCK must be axi, noc, serdes, tunnel, pod, cluster or limits))
 	$(if $(call benched,axi),$(BIN)/python -m bench.axi $(foreach peer,$(PEER),--peer "$(peer)"))
 	$(if $(call benched,noc),$(BIN)/python -m bench.noc $(if $(BOOKSIM),--booksim "$(BOOKSIM)"))
 	$(if $(call benched,noc),$(BIN)/python -m bench.engine $(if $(BOOKSIM),--booksim "$(BOOKSIM)"))
