@@ -20,16 +20,16 @@ class Fifo(wiring.Component):
     """Holds exactly ``depth`` items, in LUT RAM. An item can leave the cycle after it came.
 
     No path from an input to an output is combinational, so a depth of 1 passes an item every other cycle,
-    and any greater depth one a cycle.
+    and any greater depth one a cycle. A ``credited`` one is always ready: its sender keeps the count.
     """
 
     i: Any
     o: Any
 
-    def __init__(self, shape: Any, depth: int) -> None:
+    def __init__(self, shape: Any, depth: int, *, credited: bool = False) -> None:
         if depth < 1:
             raise ValueError(f"a FIFO needs a depth of at least 1, not {depth}")
-        self._depth = depth
+        self._depth, self._credited = depth, credited
         super().__init__({"i": In(stream.Signature(shape)), "o": Out(stream.Signature(shape))})
 
     def elaborate(self, platform: object) -> Module:
@@ -48,5 +48,7 @@ class Fifo(wiring.Component):
         with m.If(pop):
             m.d.sync += head.eq(after_head)
         with m.If(push != pop):
-            m.d.sync += [full.eq(push & (after_tail == head)), empty.eq(pop & (after_head == tail))]
+            if not self._credited:
+                m.d.sync += full.eq(push & (after_tail == head))
+            m.d.sync += empty.eq(pop & (after_head == tail))
         return m

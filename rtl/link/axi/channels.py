@@ -50,8 +50,9 @@ class Channels(Adapter):
                 m.d.sync += sender.granted.eq(arrives(f"{name}_credit"))
                 messages += [sender.o, receiver.grants]
             else:
-                m.submodules[f"{name}_sender"] = sender = Fifo(source.payload.shape(), 2)
-                m.submodules[f"{name}_receiver"] = receiver = Fifo(source.payload.shape(), form.max_open)
+                shape = source.payload.shape()
+                m.submodules[f"{name}_sender"] = sender = Fifo(shape, 2)
+                m.submodules[f"{name}_receiver"] = receiver = Fifo(shape, form.max_open, credited=True)
                 m.d.comb += [
                     receiver.i.payload.eq(chunk.bits[KIND_BITS:]),
                     receiver.i.valid.eq(arrives(name)),

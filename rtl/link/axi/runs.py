@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
-from amaranth.lib import data, fifo, stream, wiring
+from amaranth import Module, Mux, Signal, Value
+from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...common.fifo import Fifo
+from ...common.ram import stores
 from ...common.select import index_width, named, select, step
 from ...protocols.axi4 import copy_fields, fires
 from .messages import GRANTS, Format, Kind
@@ -15,13 +16,35 @@ _QUEUED_RUNS = 4
 """Enough to fill a packet in one go when the link has room again."""
 
 
-def _block_ram(m: Module, name: str, shape: Any, depth: int) -> tuple[Any, Any]:
-    """The two streams of a queue with ``depth`` items in RAM, and one more in its output register."""
-    m.submodules[name] = queue = fifo.SyncFIFOBuffered(width=shape.size, depth=depth + 1)
-    i, o = (stream.Signature(shape).create(path=(name, side)) for side in "io")
-    m.d.comb += [queue.w_data.eq(i.payload), queue.w_en.eq(i.valid), i.ready.eq(queue.w_rdy)]
-    m.d.comb += [o.payload.eq(queue.r_data), o.valid.eq(queue.r_rdy), queue.r_en.eq(o.ready)]
-    return i, o
+class _WordQueue(wiring.Component):
+    """A queue in block RAM, which its user never gives more than ``depth`` words: a power of two.
+
+    A word can leave two cycles after it came. One is then in the output register, so the RAM never fills.
+    """
+
+    i: Any
+    o: Any
+
+    def __init__(self, shape: Any, depth: int) -> None:
+        self._depth = depth
+        given = stream.Signature(shape, always_ready=True)
+        super().__init__({"i": In(given), "o": Out(stream.Signature(shape))})
+
+    def elaborate(self, platform: object) -> Module:
+        m, word = Module(), Value.cast(self.i.payload)
+        m.submodules.ram = ram = memory.Memory(shape=len(word), depth=self._depth, init=[])
+        write, read = ram.write_port(), ram.read_port()
+        head = Signal(range(self._depth))
+        tail = Signal(range(self._depth))
+        m.d.comb += [
+            *stores(write, tail, word, self.i.valid),
+            read.addr.eq(head),
+            read.en.eq((head != tail) & (~self.o.valid | self.o.ready)),
+            self.o.payload.eq(read.data),
+        ]
+        m.d.sync += [head.eq(head + read.en), tail.eq(tail + self.i.valid)]
+        m.d.sync += self.o.valid.eq(read.en | self.o.valid & ~self.o.ready)
+        return m
 
 
 class RunSender(wiring.Component):
@@ -48,9 +71,9 @@ class RunSender(wiring.Component):
         run = data.StructLayout({"count": count_bits, "last": 1, "shared": form.shared(self._channel)})
         word = data.ArrayLayout(form.widths.data, 1 << form.slot_bits)
         m.submodules.runs = runs = Fifo(run, _QUEUED_RUNS)
-        gathered, queued = _block_ram(m, "words", word, _QUEUED_RUNS * form.run_words)
-        self._gather(m, runs, gathered)
-        self._send(m, runs.o, queued)
+        m.submodules.words = words = _WordQueue(word, _QUEUED_RUNS * form.run_words)
+        self._gather(m, runs, words.i)
+        self._send(m, runs.o, words.o)
         return m
 
     def _gather(self, m: Module, runs: Fifo, words: Any) -> None:
@@ -65,7 +88,7 @@ class RunSender(wiring.Component):
         moves = gathering & self.i.ready
         m.d.comb += [
             *copy_fields(shared, beat),
-            self.i.ready.eq(runs.i.ready & words.ready),
+            self.i.ready.eq(runs.i.ready),
             runs.i.payload.eq(run),
             runs.i.valid.eq(moves & ends),
             words.payload.eq(word),
@@ -81,6 +104,7 @@ class RunSender(wiring.Component):
             m.d.sync += gathering.eq(0)
 
     def _send(self, m: Module, runs: Any, words: Any) -> None:
+        """A run's words were queued no later than the run, so each is there by its turn."""
         form, chunk = self._form, self.o.payload
         header = Signal(form.run_header(self._channel))
         credits = Signal(range(form.depth + 1), init=form.depth)
@@ -89,14 +113,14 @@ class RunSender(wiring.Component):
         has_room = credits[len(words_left) :].any()
         m.d.comb += [
             *copy_fields(header, runs.payload, kind=Kind[self._channel.upper()]),
-            self.o.valid.eq(Mux(sending, words.valid, runs.valid & has_room)),
+            self.o.valid.eq(sending | runs.valid & has_room),
             chunk.bits.eq(Mux(sending, words.payload, header)),
             chunk.is_word.eq(sending),
             chunk.last.eq(sending & (words_left == 0)),
             words.ready.eq(sending & self.o.ready),
             runs.ready.eq(fires(self.o) & chunk.last),
         ]
-        m.d.sync += credits.eq(credits + Mux(self.granted, form.grant_words, 0) - fires(words))
+        m.d.sync += credits.eq(credits + Mux(self.granted, form.grant_words, 0) - words.ready)
         with m.If(fires(self.o)):
             m.d.sync += sending.eq(~chunk.last)
             m.d.sync += words_left.eq(Mux(sending, words_left - 1, runs.payload.count[form.slot_bits :]))
@@ -123,7 +147,8 @@ class RunReceiver(wiring.Component):
         m, form, chunk = Module(), self._form, self.chunk
         word = data.ArrayLayout(form.widths.data, 1 << form.slot_bits)
         entry = {"word": word, "final_slot": form.slot_bits, "last": 1, "shared": form.shared(self._channel)}
-        i, o = _block_ram(m, "buffer", data.StructLayout(entry), form.depth)
+        m.submodules.buffer = buffer = _WordQueue(data.StructLayout(entry), form.depth)
+        i, o = buffer.i, buffer.o
         header: Any = Signal(form.run_header(self._channel), name="header", reset_less=True)
         with m.If(self.arrives & ~chunk.is_word):
             m.d.sync += header.eq(chunk.bits)

@@ -55,17 +55,16 @@ class Session(wiring.Component):
             m.d.sync += [state.hello_due.eq(0), state.echo_due.eq(state.echo_due & state.hello_due)]
 
         is_news = named(m, "is_news", heard.hello | ~state.knows_far_epoch | (heard.epoch != state.far_epoch))
-        with m.If(self.open & (self.restart | self.held)):
-            m.d.sync += [self.open.eq(0), state.epoch.eq(state.epoch + 1), state.knows_far_epoch.eq(0)]
+        gives_up = named(m, "gives_up", self.open & (self.restart | self.held))
+        hears = named(m, "hears", fires(self.heard) & (heard.fingerprint == self._fingerprint))
+        m.d.sync += state.epoch.eq(state.epoch + (gives_up | hears & heard.hello))
+        with m.If(gives_up):
+            m.d.sync += [self.open.eq(0), state.knows_far_epoch.eq(0)]
             m.d.sync += [state.hello_due.eq(1), state.echo_due.eq(0)]
         with m.Elif(self.open & self.heard.valid):
             m.d.sync += self.open.eq(0)
-        with m.Elif(fires(self.heard) & (heard.fingerprint == self._fingerprint)):
-            m.d.sync += [
-                state.far_epoch.eq(heard.epoch),
-                state.knows_far_epoch.eq(1),
-                state.epoch.eq(state.epoch + heard.hello),
-            ]
+        with m.Elif(hears):
+            m.d.sync += [state.far_epoch.eq(heard.epoch), state.knows_far_epoch.eq(1)]
             m.d.sync += self.open.eq(~heard.hello & (heard.echo == state.epoch))
             with m.If(is_news):
                 m.d.sync += state.echo_due.eq(1)

@@ -10,7 +10,7 @@ from ...axi.dut_adapter import axi_dut_adapter
 from ...axi.promises import Promises, axi_bench
 from ...harness import Bench, Fabric
 from ...serdes import MOST_TRAINING_WORDS
-from .pair import both_ways, two_tunnels
+from .pair import both_ways, tunnel_and_link, two_tunnels
 
 _SLOWEST_CLOCK = 3
 """No bench gives the ports a clock more than so many times as slow, or as fast, as the link's."""
@@ -37,9 +37,10 @@ def _promises(design: LinkDesign, prepare: str) -> Promises:
 
 
 def tunnel_benches(design: LinkDesign) -> list[Bench]:
-    """The tunnel's own tests, and the AXI bench over wires with bit errors and slips."""
+    """Two ends, one end against a model of the other, and the AXI bench through bit errors and slips."""
     return [
         Bench(f"{__name__}.bench", _promises(design, "bring_up"), two_tunnels, "tunnel"),
+        Bench(f"{__name__}.protocol", Promises(transit=transit(design)), tunnel_and_link, "protocol"),
         replace(axi_bench(_promises(design, "bring_up_and_disturb")), view=two_tunnels, name="axi"),
     ]
 

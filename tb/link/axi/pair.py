@@ -8,6 +8,7 @@ from ....rtl.axi.ports import PortMap
 from ....rtl.link import LinkDesign
 from ....rtl.part import Part
 from ....rtl.protocols.axi4 import AXI4
+from ....rtl.protocols.axi4_stream import AXI4_STREAM
 from ....rtl.protocols.plain import STATUS
 from ....rtl.top import Clock, Pin, Port, Top
 from ..pair import wire
@@ -66,6 +67,27 @@ def two_tunnels(design: LinkDesign) -> Top:
             Port.of_pins(name, STATUS, faults),
         ]
     return Top(m, ports, list(dict.fromkeys([Clock(), clock])))
+
+
+def tunnel_and_link(design: LinkDesign) -> Top:
+    """One end, and a plain link at the other, with the streams ``say`` and ``hear``, and ``far_reset``."""
+    m, clock = Module(), design.stream_clock
+    plain = design.replace(
+        name="partner", axi=None, user_clock=False, header_bytes=design.header_bytes, credits=design.credits
+    )
+    reset = Port.of_pins("far", STATUS, [Pin("reset", _reset_alone(m, "far", "sync"), False)])
+    m.submodules.near = near = Part(design, {each.domain: "sync" for each in design.clocks if each != clock})
+    m.submodules.far = far = Part(plain, {each.domain: "far" for each in plain.clocks})
+    wire(m, "out", design, near, far)
+    wire(m, "back", design, far, near)
+    ports = [
+        Port("s00_axi", AXI4, near.s_axi, clock.name),
+        Port("m00_axi", AXI4, near.m_axi, clock.name),
+        Port.of_pins("", STATUS, [Pin("up", near.up, True)], clock.name),
+        Port("say", AXI4_STREAM, far.i),
+        Port("hear", AXI4_STREAM, far.o),
+    ]
+    return Top(m, [*ports, reset], list(dict.fromkeys([Clock(), clock])))
 
 
 def _reset_alone(m: Module, name: str, parent: str) -> Signal:

@@ -75,7 +75,10 @@ def _check_credits(form: Format, monitor: Monitor) -> None:
         return monitor.inside(register, most.bit_length())
 
     credits, left = count("sender_credits", form.depth), count("sender_words_left", form.run_words - 1)
-    stored = count("receiver_buffer_inner_level", form.depth) + monitor.inside("receiver_buffer_r_rdy")
+    head, tail = (count(f"receiver_buffer_{name}", form.depth - 1) for name in ("head", "tail"))
+    in_ram, is_offered = (tail - head)[: len(head)], monitor.inside("receiver_buffer_o_valid")
+    stored = in_ram + is_offered
+    monitor.check("offers_its_oldest_word", implies(in_ram > 1, is_offered))
     freed, due = count("receiver_freed", form.grant_words - 1), count("receiver_grants_due", GRANTS)
     monitor.check("conserves_credits", credits + stored + freed + due * form.grant_words == form.depth)
     monitor.check("has_credit_for_its_run", implies(monitor.inside("sender_sending"), credits > left))

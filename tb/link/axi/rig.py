@@ -5,6 +5,7 @@ from typing import Any
 
 from cocotb.triggers import ClockCycles, gather
 
+from ....rtl.axi.ports import PortMap
 from ....rtl.link import LinkDesign
 from ... import job
 from ...axi.stimulus import send
@@ -23,16 +24,19 @@ LONGEST = min(256, PAGE // KEYS.widths.lanes)
 """Beats in the longest burst of the full width."""
 RUN = FORMAT.run_words << FORMAT.slot_bits
 A_FEW_RUNS = min(LONGEST, 3 * RUN)
+BUFFERED = FORMAT.depth << FORMAT.slot_bits
+"""AXI beats in a receive buffer."""
 
 
 class Way(System):
-    """From the manager at the end ``start`` to the subordinate at the other."""
+    """From one manager to one subordinate."""
 
-    def __init__(self, dut: Any, start: str) -> None:
-        super().__init__(dut, one_way(DESIGN, start))
-        self.rng.seed(job.rng(2 + ENDS.index(start)).random())
+    def __init__(self, dut: Any, ports: PortMap) -> None:
+        super().__init__(dut, ports)
+        self.rng.seed(job.rng(2 + ENDS.index(ports.managers[0].name)).random())
         (self.manager,), (self.subordinate,) = self.managers, self.subordinates
-        self.clocks, self.clock = [self.manager.end.clock, self.subordinate.end.clock], dut[CLOCK]
+        self.clocks = list(dict.fromkeys([self.manager.end.clock, self.subordinate.end.clock]))
+        self.clock = dut[CLOCK]
         self.manager.max_open = KEYS.max_open + 2
 
     def burst(self, write: bool, beats: int, **given: Any) -> Transaction:
@@ -55,10 +59,13 @@ class Way(System):
         return sent
 
     def be_rude(self, pause: float) -> None:
-        """Pauses on every channel, errors, and responses out of order."""
         self.pause(self.agents.values(), pause)
+        self.answer_rudely()
+
+    def answer_rudely(self) -> None:
+        """With errors, and out of order."""
         self.subordinate.reorders = self.subordinate.store.faulty = True
-        self.subordinate.store.fault = DECERR if self.manager.end.name == "far" else SLVERR
+        self.subordinate.store.fault = DECERR if self.manager.end.name == "near" else SLVERR
         self.subordinate.interleaves, self.subordinate.latency = (
             self.rng.random() < 0.5,
             self.rng.choice([1, 9]),
@@ -70,7 +77,7 @@ class Ends:
 
     def __init__(self, dut: Any) -> None:
         self.dut, self.rng = dut, job.rng()
-        self.ways = [Way(dut, start) for start in ENDS]
+        self.ways = [Way(dut, one_way(DESIGN, start)) for start in ENDS]
         self.transit = self.ways[0].transit
 
     @property

@@ -7,10 +7,8 @@ from ....axi.stimulus import send
 from ....protocols.agents import Agent
 from ....protocols.transactions import EXOKAY
 from ..pair import ENDS
-from ..rig import A_FEW_RUNS, DESIGN, FORMAT, KEYS, LONGEST, RUN, TIMEOUT, Ends, Way, tunnel_test
+from ..rig import A_FEW_RUNS, BUFFERED, DESIGN, FORMAT, KEYS, LONGEST, RUN, TIMEOUT, Ends, Way, tunnel_test
 
-_BUFFERED = FORMAT.depth << FORMAT.slot_bits
-"""AXI beats in a receive buffer."""
 _WORD_BEATS = FORMAT.beats_of(FORMAT.word_bits)
 _SHORT_PACKETS = 8
 """As a stream starts and ends, when the link is not busy."""
@@ -75,8 +73,8 @@ async def a_stalled_channel_blocks_no_other(ends: Ends) -> None:
         way, other = ends.rng.sample(ends.ways, 2)
         write, has_data = channel in ("aw", "w", "b"), channel in ("w", "r")
         way.pause([way.manager if channel in ("b", "r") else way.subordinate], 1, [channel])
-        beats = min(LONGEST, _BUFFERED + 5 * RUN + 8) if has_data else 1
-        count = -(-(_BUFFERED + 5 * RUN + 8) // beats) if has_data else KEYS.max_open + 3
+        beats = min(LONGEST, BUFFERED + 5 * RUN + 8) if has_data else 1
+        count = -(-(BUFFERED + 5 * RUN + 8) // beats) if has_data else KEYS.max_open + 3
         held = [way.burst(write, beats) for _ in range(count)]
         await way.settle(0)
         others = [
@@ -143,21 +141,21 @@ async def each_channel_moves_in_every_cycle(ends: Ends) -> None:
 @tunnel_test()
 async def credits_outlast_an_outage(ends: Ends) -> None:
     """A full buffer empties while the link can take no grant. Afterwards as much fits as before."""
-    (way, back), beats = ends.ways, min(LONGEST, _BUFFERED // 2)
-    count = min(KEYS.max_open, _BUFFERED // beats + 4)
+    (way, back), beats = ends.ways, min(LONGEST, BUFFERED // 2)
+    count = min(KEYS.max_open, BUFFERED // beats + 4)
     for is_cut in (True, False):
         way.pause([way.subordinate], 1, ["w"])
         for _ in range(count):
             way.burst(True, beats)
         taken = len(await _handshakes(way, way.manager, "w"))
-        assert taken >= min(beats * count, _BUFFERED), f"only {taken} beats left for a stalled subordinate"
+        assert taken >= min(beats * count, BUFFERED), f"only {taken} beats left for a stalled subordinate"
         if is_cut:
             back.burst(True, LONGEST)
             await ends.until(lambda: "w" in back.manager.checker.taken, ends.transit, "no data is taken")
             ends.dut.back_unplugged.value = 1
             await ends.cycles(min(TIMEOUT // 8, ends.transit))
         way.pause([way.subordinate], 0)
-        await ends.cycles(is_cut * min(TIMEOUT // 8, _BUFFERED) + 1)
+        await ends.cycles(is_cut * min(TIMEOUT // 8, BUFFERED) + 1)
         ends.dut.back_unplugged.value = 0
         await ends.drain()
 

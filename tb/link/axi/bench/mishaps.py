@@ -96,6 +96,21 @@ async def a_link_that_flaps_answers_slverr(ends: Ends) -> None:
     await ends.serves_again()
 
 
+@cocotb.skipif(TIMEOUT > 4 * _RECOVERY, reason="its timeout would take many outages")
+@tunnel_test()
+async def idle_outages_do_not_add_up(ends: Ends) -> None:
+    """Nothing is open until the last of them, and it begins with the whole timeout."""
+    for is_last in (False,) * 4 + (True,):
+        ends.dut.out_unplugged.value = 1
+        await ends.until(lambda: not ends.dut.near_up.value, 4 * ends.transit, "the outage has not shown")
+        for way in ends.ways if is_last else ():
+            way.mix(4, 4)
+        await ends.cycles(TIMEOUT // 4)
+        ends.dut.out_unplugged.value = 0
+        await bring_up(ends.dut)
+        await ends.cycles(2)
+
+
 @_has_a_short_timeout
 @tunnel_test()
 async def an_end_that_stays_in_reset_answers_slverr(ends: Ends) -> None:
