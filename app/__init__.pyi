@@ -26,8 +26,8 @@ from .cluster.tables import fit as fit
 from .cluster.tables import predict as predict
 from .labs.catalogue import list_labs as list_labs
 from .labs.folders import start_lab as start_lab
+from .labs.grading import grade_labs as grade_labs
 from .labs.marking import check_lab as check_lab
-from .labs.marking import grade_labs as grade_labs
 from .links.encode import encode as encode
 from .links.eye import eye as eye
 from .links.price import compare_links as compare_links

@@ -21,7 +21,7 @@ from busloom.models.traffic import Traffic
 from busloom.rtl.kinds import KINDS
 from pydantic.fields import ComputedFieldInfo
 
-PACKAGES = ["app", "models", "base", "rtl", *(f"rtl.{kind.folder}" for kind in KINDS.values())]
+PACKAGES = ["app", "labs", "models", "base", "rtl", *(f"rtl.{kind.folder}" for kind in KINDS.values())]
 
 _TYPES = """\
 The types that the names above take or return, and the types of their fields. Each field is an attribute, and

@@ -90,3 +90,32 @@ def run_handout(folder):
     page = folder / "README.md"
     assert any(block.language == "sh" and "busloom" in block.text for block in manual.blocks(page))
     return manual.follow(page, folder)
+
+
+TEACHERS_LAB = """
+from dataclasses import dataclass
+from busloom.labs import CheckError, Lab, Number, Task, draw
+
+@dataclass(frozen=True)
+class Drawn:
+    size: int = draw(4, among=range(5, 1000))
+
+def doubles(work):
+    if (answer := work.function("model.py", "double")(21)) != 42:
+        raise CheckError(f"it gives {answer!r}")
+
+def tasks(drawn):
+    return [Number("size", 4, "The size", lambda work: drawn.size), Task("model", 6, "The model", doubles)]
+
+LAB = Lab(tasks, Drawn)
+"""
+
+
+def teachers_lab(parent, old="", new=""):
+    """A lab that needs no simulator, with an edit. The last word of its handout is the answer."""
+    assert old in TEACHERS_LAB
+    (parent / "sums" / "starter").mkdir(parents=True)
+    (parent / "sums" / "lab.py").write_text(TEACHERS_LAB.replace(old, new))
+    (parent / "sums" / "starter" / "README.md.jinja").write_text("# Sums\n\nThe size is {{ drawn.size }}\n")
+    (parent / "sums" / "starter" / "model.py").write_text("def double(value): ...\n")
+    return parent / "sums"

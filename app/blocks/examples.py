@@ -9,6 +9,8 @@ from ...base.schema import normal_key
 from ...base.sources import EXAMPLES, Source, describe_examples, example_names
 from ..results.setup import Examples
 
+_LEFT = {"build", "__pycache__"}
+
 
 def examples(name: str | None = None, *, output: Source | None = None) -> Examples:
     """List every example, or the one called ``name``, with its kind, its summary and its file.
@@ -33,10 +35,10 @@ def examples(name: str | None = None, *, output: Source | None = None) -> Exampl
 
 
 def _projects() -> dict[str, Path]:
-    return {normal_key(path.parent.name): path.parent for path in EXAMPLES.glob("*/Makefile")}
+    return {normal_key(path.name): path for path in EXAMPLES.glob("[a-z]*") if path.is_dir()}
 
 
 def _files_of(project: Path) -> dict[str, bytes]:
-    """By their paths in it, less what a run of ``make`` in a checkout has left there."""
+    """By their paths in it, less what running it or installing it has left there."""
     paths = (path.relative_to(project) for path in sorted(project.rglob("*")) if path.is_file())
-    return {str(path): (project / path).read_bytes() for path in paths if path.parts[0] != "build"}
+    return {str(path): (project / path).read_bytes() for path in paths if not _LEFT & {*path.parts}}

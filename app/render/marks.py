@@ -1,5 +1,6 @@
-"""Marks, as JUnit XML and CSV."""
+"""Marks, as JUnit XML, CSV and Gradescope's JSON."""
 
+import json
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
@@ -46,12 +47,39 @@ def _suite(submission: Submission) -> Element:
 
 def marks_csv(marks: ClassMarks, tasks: Sequence[str]) -> str:
     """A row for each student. The byte order mark tells a spreadsheet that names are in UTF-8."""
-    lines: list[list[object]] = [["student", "lab", "score", "max_score", "seed", *tasks, "notes"]]
+    lines: list[list[object]] = [
+        ["student", "lab", "score", "max_score", "seed", *tasks, "notes", "drawn_for", "flags"]
+    ]
     for each in marks.submissions:
         own = each.marks.tasks if each.marks else []
         score = f"{each.marks.score:g}" if each.marks else ""
         scores = [f"{task.score:g}" for task in own] or [""] * len(tasks)
         lost = [f"{task.name}: {task.message.splitlines()[0]}" for task in own if task.message]
-        student, notes = inert(printable(each.student)), inert(each.error or " | ".join(lost))
-        lines.append([student, marks.lab, score, marks.max_score, marks.seed, *scores, notes])
+        texts = each.student, each.error or " | ".join(lost), each.drawn_for or "", " | ".join(each.flags)
+        student, *rest = (inert(escaped(text)) for text in texts)
+        lines.append([student, marks.lab, score, marks.max_score, marks.seed, *scores, *rest])
     return "\N{BYTE ORDER MARK}" + write_csv(lines)
+
+
+def gradescope_json(submission: Submission) -> str:
+    """Gradescope's ``results.json``. It reads the main output as HTML unless it is told not to."""
+    marks = submission.marks
+    tests = [
+        {
+            "name": f"{task.name}: {task.title}",
+            "score": task.score,
+            "max_score": task.max_score,
+            "status": "failed" if task.score < task.max_score else "passed",
+            "output": task.message,
+        }
+        for task in (marks.tasks if marks else ())
+    ]
+    output = "\n".join(closing_lines(marks)) if marks else submission.error
+    results = {"score": submission.score or 0, "output": output, "output_format": "text", "tests": tests}
+    return json.dumps(results, indent=1) + "\n"
+
+
+def closing_lines(marks: Marks) -> list[str]:
+    whose = f", in the version for {marks.student}" if marks.student else ""
+    score = f"Score: {marks.score:g} of {marks.max_score}{whose}. To repeat this run, add --seed {marks.seed}"
+    return [score, *([f"Note: {marks.note}."] if marks.note else [])]

@@ -60,6 +60,8 @@ class Marks(Result):
     """What the student's code printed."""
     student: str | None
     """The text from which the lab's values were drawn, if any."""
+    note: str
+    """Empty, unless that is not the version which the folder says it holds."""
 
     @computed
     def score(self) -> float:
@@ -82,10 +84,19 @@ class Submission(Record):
     error: str = ""
     """Why it has no marks, which is not the same as 0."""
     exit_status: Hidden[int] = 0
+    same_as: Sequence[str] = ()
+    """The students with whom it shares work, or a version."""
+    flags: Sequence[str] = ()
+    """Causes to look at it. They cost no marks."""
 
     @computed
     def score(self) -> float | None:
         return self.marks and self.marks.score
+
+    @computed
+    def drawn_for(self) -> str | None:
+        """The text from which its version of the lab was drawn."""
+        return self.marks and self.marks.student
 
 
 class ClassMarks(Result):

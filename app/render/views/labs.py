@@ -5,7 +5,7 @@ import textwrap
 
 from ....tb.waves import how_to_open
 from ...results.labs import ClassMarks, Labs, Marks, Started
-from ..marks import printable
+from ..marks import closing_lines, printable
 from .parts import Parts, Table, view
 
 
@@ -20,6 +20,8 @@ def _started(result: Started) -> Parts:
     for verb, files in (("Wrote", result.written), ("Kept your", result.kept)):
         if files:
             yield f"{verb} {', '.join(file.name for file in files)}."
+    if result.student:
+        yield f"This is the version for {result.student}."
     yield f"Read {result.handout}"
     yield f"For your marks so far: {shlex.join(['busloom', 'lab', 'check', str(result.folder)])}"
 
@@ -34,7 +36,7 @@ def _marks(result: Marks) -> Parts:
         lines += [f"> {line}" for line in task.message.splitlines()]
         lines += [f"> waves: {how_to_open(task.waves)}"] if task.waves and not is_full else []
         yield lead + f"\n{' ' * len(lead)}".join(lines)
-    yield f"\nScore: {result.score:g} of {result.max_score}. To repeat this run, add --seed {result.seed}"
+    yield "\n".join(["", *closing_lines(result)])
     if result.log.stat().st_size:
         yield f"What your code printed is in {result.log}"
 
@@ -43,4 +45,6 @@ def _marks(result: Marks) -> Parts:
 def _class_marks(result: ClassMarks) -> Parts:
     rows = [(printable(each.student), each.score, each.error) for each in result.submissions]
     yield Table(["Student", f"Of {result.max_score}", "Not marked, because"], rows)
+    for each in result.submissions:
+        yield from (printable(f"Flag: {each.student}: {flag}") for flag in each.flags)
     yield f"Lab {result.lab}, seed {result.seed}.\nWrote {result.csv}\nWrote {result.junit}"

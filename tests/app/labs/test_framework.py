@@ -1,17 +1,15 @@
-"""Starting a lab, marking it whatever its code does, and marking a class."""
+"""Starting a lab, and marking it whatever its code does."""
 
-import csv
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from busloom.app import check_lab, grade_labs, start_lab
+from busloom.app import check_lab, start_lab
 from busloom.app.labs import supervisor
 from busloom.app.labs.answers import answer_to
 from busloom.app.labs.assignment import Assignment
@@ -129,36 +127,3 @@ def test_the_copied_files_cannot_change_the_grader(tmp_path):
     result = busloom("check", "--task", "share_of_4", cwd=folder)
     assert result.returncode == 1 and "'0.5' is not what the grader measured" in result.stdout
     assert "0.25" not in result.stdout
-
-
-def test_a_class(tmp_path):
-    handed_in = tmp_path / "class"
-    start_lab("bus", handed_in / "=Zoë, 1" / "unzipped" / "lab1")
-    (handed_in / "=Zoë, 1" / "unzipped" / "lab1" / "answers.txt").write_text("share_of_4 = 25 %")
-    (start_lab("bus", handed_in / "crash").folder / "arbiter.py").write_text("raise ValueError('<\\0\\x1b>')")
-    (handed_in / "crash" / "lab.toml").write_text("damaged")
-    for copy in ("a", "b"):
-        shutil.copytree(handed_in / "=Zoë, 1", handed_in / "twice" / copy)
-    (handed_in / "zipped.zip").touch()
-    before = sorted(handed_in.rglob("*"))
-
-    result = grade_labs(handed_in, seed=5, output=tmp_path / "out")
-    with (tmp_path / "out" / "marks.csv").open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    assert [(row["student"], row["score"]) for row in rows] == [
-        ("'=Zoë, 1", "4"),
-        ("crash", "0"),
-        ("twice", ""),
-        ("zipped", ""),
-    ]
-    assert "grants: arbiter.py: line 1: ValueError" in rows[1]["notes"] and "keep one" in rows[2]["notes"]
-    suites = ElementTree.parse(result["junit"]).getroot()
-    assert [(s.get("failures"), s.get("errors")) for s in suites] == [
-        ("12", "0"),
-        ("13", "0"),
-        ("0", "1"),
-        ("0", "1"),
-    ]
-    faults = [*suites.iter("failure"), *suites.iter("error")]
-    assert [each.get("message") for each in faults if each.get("message") not in (each.text or "")] == []
-    assert result.exit_status == 1 and sorted(handed_in.rglob("*")) == before
