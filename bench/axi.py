@@ -109,6 +109,10 @@ def shapes() -> Iterator[tuple[str, list[Any], list[Any]]]:
     yield "AXI4-Lite to 4 AXI4-Lite: a clock, a width, a timeout", [lite], adapted
     yield "AXI4 to 4 AXI4-Lite", [axi4], [lite] * 4
     yield "AXI4 to an AXI4 and 8 AXI4-Lite", [axi4], [axi4] + [lite] * 8
+    yield "2 AXI4 to an AXI4 and 2 AXI4-Lite", [axi4] * 2, [axi4, lite, lite]
+    small = [lite | {"name": f"small{j}", "base": 0x1000 + 16 * j, "size": 16} for j in range(2)]
+    yield "The same, with AXI4-Lite windows of 16 bytes", [axi4] * 2, [axi4, *small]
+    yield "The same, with those two behind a nested crossbar", [axi4] * 2, [axi4, {"subordinates": small}]
 
 
 def areas() -> None:

@@ -19,13 +19,11 @@ from pydantic import BaseModel, TypeAdapter
 from support import slow
 
 LONG = {
-    "axi-testing.md",
     "axi.md",
     "channel.md",
     "choosing.md",
     "cluster-data.md",
     "cluster.md",
-    "coverage.md",
     "crossbar.md",
     "fpga.md",
     "frameworks.md",
@@ -38,7 +36,6 @@ LONG = {
     "reduction.md",
     "regressions.md",
     "serdes.md",
-    "simulation.md",
     "synthesis.md",
     "topologies.md",
     "traffic.md",
@@ -50,7 +47,7 @@ LONG_COMMANDS = {"address-maps.md": "busloom sim "}
 KEYS_ARE_IN = {
     "bus": ["bus.md", "address-maps.md"],
     "crossbar": ["crossbar.md", "stream-ports.md"],
-    "axi": ["axi.md", "address-maps.md", "axi-testing.md"],
+    "axi": ["axi.md", "address-maps.md", "your-rtl.md"],
     "mesh": ["noc.md", "topologies.md", "address-maps.md", "stream-ports.md"],
     "serdes": ["serdes.md"],
     "link": ["link.md", "serdes.md", "link-axi.md"],

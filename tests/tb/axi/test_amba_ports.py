@@ -95,7 +95,7 @@ def test_driver_and_cocotb_agree(access):
     ],
 )
 def test_the_cycles_of_each_burst_in_a_stream(manager, subordinate, beats, read, write):
-    """These are the figures of docs/amba.md."""
+    """These are the figures of docs/axi-adapters.md."""
     found = []
     for access in ("read", "write"):
         traffic, packets = Traffic(load=1, access=access, packet_flits=beats), [Packet(0, 0, beats, 0)] * 6
