@@ -50,6 +50,15 @@ def answer(folder, **answers):
     (folder / "answers.txt").write_text(sheet)
 
 
+def set_keys(file, **values):
+    """Give new values to lines like ``key = value``, in TOML or Python."""
+    text = file.read_text()
+    for key, value in values.items():
+        text, count = re.subn(rf"(?m)^{key} = .*", f"{key} = {value!r}", text)
+        assert count == 1, key
+    file.write_text(text)
+
+
 def drawn(name, student=None):
     return Assignment(find(name), student and student.casefold()).drawn
 
