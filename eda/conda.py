@@ -1,9 +1,11 @@
 """Installing a program from conda-forge into the cache, without root."""
 
 import asyncio
+import platform
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -11,8 +13,15 @@ from ..base import progress
 from ..base.errors import ToolError
 from . import cache
 
+CHANNEL = "conda-forge"
 # A conda prefix cannot be moved, so it is built in place and this file, written last, says that it is whole.
 _COMPLETE = "complete"
+
+
+def platform_name() -> str:
+    """Conda's name for this kind of machine, such as ``osx-arm64``."""
+    system, machine = platform.system().lower().replace("darwin", "osx"), platform.machine()
+    return f"{system}-{'64' if machine == 'x86_64' else machine}"
 
 
 def installed_prefix(name: str) -> Path | None:
@@ -39,16 +48,23 @@ def install(name: str, spec: str, *, reason: str, works: Callable[[], bool], by_
         ) from None
 
 
+async def solve(spec: str, platforms: Any = None, system: Sequence[Any] = ()) -> list[Any]:
+    """The packages that ``spec`` needs here, or on other ``platforms`` with these virtual packages."""
+    import rattler
+
+    return await rattler.solve(
+        [CHANNEL],
+        [spec],
+        gateway=rattler.Gateway(cache_dir=cache.area("downloads") / "index"),
+        platforms=platforms,
+        virtual_packages=system or rattler.VirtualPackage.detect(),
+    )
+
+
 async def _install(spec: str, prefix: Path, reason: str) -> None:
     import rattler
 
-    downloads = cache.area("downloads")
-    records = await rattler.solve(
-        ["conda-forge"],
-        [spec],
-        gateway=rattler.Gateway(cache_dir=downloads / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
+    downloads, records = cache.area("downloads"), await solve(spec)
     megabytes = sum(record.size or 0 for record in records) / 1e6
     progress.notice(
         f"{reason}. Downloading {spec} from conda-forge ({len(records)} packages, up to {megabytes:.0f} MB) "

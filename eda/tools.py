@@ -1,10 +1,8 @@
 """The outside programs that busloom needs, and where they are."""
 
 import os
-import platform
 import re
 import shutil
-import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,6 +20,8 @@ class Tool:
     oldest: str
     conda_spec: str
     by_hand: str
+    platforms: tuple[str, ...]
+    """Those on which conda-forge supplies it."""
 
 
 @dataclass(frozen=True)
@@ -30,24 +30,27 @@ class Installed:
     version: str
 
 
+_X86, _ARM = ("linux-64", "osx-64"), ("linux-aarch64", "osx-arm64")
+
 # `verilator` is a Perl script around `verilator_bin`, which serves on a machine without Perl.
 VERILATOR = Tool(
     "verilator", "simulation and measurement", ("verilator", "verilator_bin"), "--version", "5.036",
-    "verilator>=5.036,<6", "https://verilator.org/guide/latest/install.html",
+    "verilator>=5.036,<6", "https://verilator.org/guide/latest/install.html", _X86 + _ARM,
 )  # fmt: skip
 LENIENT = ("--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-ZEROREPL")
 """For Verilator to read Verilog that is not ours. ZEROREPL is an error even in a dead branch."""
 ICARUS = Tool(
     "icarus", "simulation with --simulator icarus", ("iverilog",), "-V", "12.0", "iverilog>=12",
-    "the iverilog package of your system",
+    "your system's iverilog package; on a Mac, `brew install icarus-verilog`", _X86,
 )  # fmt: skip
+# On a Mac, conda-forge's compiler comes without the system's headers and linker.
 CXX = Tool(
-    "c++", "compiling simulations", ("g++", "clang++"), "-dumpversion", "10",
-    "clangxx" if sys.platform == "darwin" else "gxx", "the g++ or clang package of your system",
+    "c++", "compiling simulations", ("g++", "clang++"), "-dumpversion", "10", "gxx",
+    "your system's g++ or clang package; on a Mac, `xcode-select --install`", ("linux-64", "linux-aarch64"),
 )  # fmt: skip
 YOSYS = Tool(
     "yosys", "synthesis, proofs, and measuring networks", ("yosys",), "-V", "0.60", "yosys=0.69",
-    "https://github.com/YosysHQ/oss-cad-suite-build",
+    "https://github.com/YosysHQ/oss-cad-suite-build", _X86,
 )  # fmt: skip
 TOOLS = (VERILATOR, ICARUS, CXX, YOSYS)
 _YOWASP = "BUSLOOM_YOWASP"
@@ -71,7 +74,7 @@ def require(tool: Tool) -> Installed:
         return installed
     if comes_from_yowasp(tool) and (version := yowasp.version(yowasp.YOSYS)):
         return Installed(yowasp.yosys(), version)
-    if comes_from_yowasp(tool) or not downloads_allowed():
+    if comes_from_yowasp(tool) or not (_is_built(tool) and downloads_allowed()):
         raise ToolError(f"{why_missing(tool)}. {remedy(tool)}")
     conda.install(
         tool.name,
@@ -87,7 +90,11 @@ def require(tool: Tool) -> Installed:
 
 def comes_from_yowasp(tool: Tool) -> bool:
     """Whether that takes the place of conda-forge, which builds Yosys only for x86-64."""
-    return tool is YOSYS and (_is_set(_YOWASP) or platform.machine() != "x86_64")
+    return tool is YOSYS and (_is_set(_YOWASP) or not _is_built(tool))
+
+
+def _is_built(tool: Tool) -> bool:
+    return conda.platform_name() in tool.platforms
 
 
 def downloads_allowed() -> bool:
@@ -109,6 +116,8 @@ def why_missing(tool: Tool) -> str:
 def remedy(tool: Tool) -> str:
     if comes_from_yowasp(tool):
         return f"Run `pip install '{yowasp.YOSYS}~=0.69.0'`"
+    if not _is_built(tool):
+        return f"busloom cannot install it on {conda.platform_name()}: use {tool.by_hand}"
     if downloads_allowed():
         return "It will be installed from conda-forge into the cache when it is first needed"
     return (

@@ -1,13 +1,12 @@
 """Which outside tools are at hand."""
 
-import platform
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 import find_libpython
 
-from ...eda import cache, tools, yowasp
+from ...eda import cache, conda, tools, yowasp
 from ..results.setup import Installation, ToolStatus
 
 _EXTRAS = {
@@ -26,15 +25,17 @@ def doctor() -> Installation:
 
 
 def _tested() -> str:
-    system, machine = platform.system(), platform.machine()
-    if (system, machine) == ("Linux", "x86_64"):
-        return f"busloom's tests are run on {system} {machine}, as here"
-    untested = f"busloom has been run only on Linux x86_64, and never on {system} {machine}"
-    if machine == "x86_64":
-        return f"{untested}, for which conda-forge has a recipe for each tool"
+    here = conda.platform_name()
+    if here == "linux-64":
+        return f"busloom's tests are run on {here}, as here"
+    untested = f"busloom has been run only on linux-64, and never on {here}"
+    if here not in tools.VERILATOR.platforms:
+        return untested
+    names = ", ".join(tool.name for tool in tools.TOOLS if here in tool.platforms)
+    wheels = "but for cocotb, which pip compiles, " * (here == "linux-aarch64")
     return (
-        f"{untested}. For Arm, conda-forge has a recipe for Verilator, but none for Icarus or Yosys. "
-        f"Icarus must come from your system. Yosys is {yowasp.YOSYS} unless it is on PATH"
+        f"{untested}. For it, {wheels}the Python packages were resolved to wheels. "
+        f"What conda-forge supplies ({names}) was not resolved, for want of a whole index"
     )
 
 

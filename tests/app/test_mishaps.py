@@ -100,6 +100,7 @@ def test_a_full_disk_keeps_the_old_file(tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no /dev/full")
 def test_output_to_a_full_disk_is_a_message():
     with Path("/dev/full").open("w") as full:
         run = subprocess.run([*BUSLOOM, "examples"], stdout=full, stderr=subprocess.PIPE, text=True)

@@ -35,7 +35,7 @@ def test_output_that_nobody_reads(arguments, unread):
     assert (result.returncode, result.stderr) == (0, b"")
 
 
-@pytest.mark.parametrize("redirection", ["", "2>&-", "2>/dev/full"])
+@pytest.mark.parametrize("redirection", ["", "2>&-", *["2>/dev/full"] * (sys.platform != "darwin")])
 def test_an_error_that_cannot_be_shown_keeps_its_status_and_stays_out_of_the_output(redirection, unread):
     result = run("examples nowhere", redirection, stderr=unread)
     assert (result.returncode, result.stdout) == (2, b"")
