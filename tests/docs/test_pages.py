@@ -28,6 +28,7 @@ LONG = {
     "fpga.md",
     "frameworks.md",
     "labs.md",
+    "teaching.md",
     "link-axi.md",
     "links.md",
     "measuring.md",

@@ -12,34 +12,40 @@ from busloom.rtl import load_design
 from busloom.rtl.serdes import Serdes
 from busloom.rtl.serdes.settings import mapper_plug, scrambler_plug
 
-_HISTORY, _TAP = 58, 39
 _CYCLES, _WITHOUT_PAUSES = 200, 50
 _GRAY = {0b00: 0, 0b10: 1, 0b11: 2, 0b01: 3}
 """The level of each value of ``bits``, whose bit 0 is the earlier."""
 _TRAINING_CYCLES, _BEATS = 3000, 100
 _ENDS = ("your", "far")
 _PINS = ("tx.data", "tx.ready", "tx.up", "rx.data", "rx.valid", "rx.up")
+_FAR_BLOCK = """module {name} (input clk, rst, advance, input [31:0] i, output [31:0] o);
+  reg [{last}-1:0] sent;
+  assign o = i ^ sent[{tap} +: 32] ^ sent[31:0];
+  always @(posedge clk) if (rst) sent <= ~{last}'d0; else if (advance) sent <= {{{line}, sent[{last}-1:32]}};
+endmodule
+"""
 
 
 def scrambles(work: Work) -> None:
-    _compare(work, "scrambler", [1] * _HISTORY, unchecked=0)
+    _compare(work, "scrambler", [1] * max(work.drawn.taps), unchecked=0)
 
 
 def descrambles(work: Work) -> None:
     """The far end has been sending for a while, so the first two words cannot be right."""
-    _compare(work, "descrambler", [work.rng.getrandbits(1) for _ in range(_HISTORY)], unchecked=2)
+    _compare(work, "descrambler", [work.rng.getrandbits(1) for _ in range(max(work.drawn.taps))], unchecked=2)
 
 
 def _compare(work: Work, role: str, line: list[int], *, unchecked: int) -> None:
     """``line`` starts with the bits that came before, and grows by the equation, a bit at a time."""
     block: Any = scrambler_plug(work.plugin(role))
+    tap, last = work.drawn.taps
 
     async def bench(ctx: Any) -> None:
         for cycle in range(1, _CYCLES):
             advance = cycle < _WITHOUT_PAUSES or work.rng.random() < 0.7
             plain, scrambled = work.rng.getrandbits(32) * (cycle % 8 > 1), 0
             for bit in range(32):
-                line.append(plain >> bit & 1 ^ line[-_TAP] ^ line[-_HISTORY])
+                line.append(plain >> bit & 1 ^ line[-tap] ^ line[-last])
                 scrambled |= line[-1] << bit
             given, expected = (plain, scrambled) if role == "scrambler" else (scrambled, plain)
             ctx.set(block.i, given)
@@ -80,7 +86,7 @@ def maps(work: Work) -> None:
 
 
 def _lane(yours: Any, ours: Any) -> Probed:
-    """The student's end and busloom's own, wired to each other."""
+    """The student's end and the grader's own, wired to each other."""
     m, pins = Module(), {}
     m.submodules.your_end = your = Serdes(yours)
     m.submodules.far_end = far = Serdes(ours)
@@ -90,11 +96,23 @@ def _lane(yours: Any, ours: Any) -> Probed:
     return Probed(m, pins, inputs=["your_tx_data", "far_tx_data"])
 
 
+def _far_end(work: Work) -> dict[str, str]:
+    """busloom's own blocks have Ethernet's polynomial. For another, it writes plug-ins."""
+    if work.drawn.is_ethernet:
+        return {}
+    tap, last = work.drawn.taps
+    files = {"scrambler": work.scratch / "far_scrambler.v", "descrambler": work.scratch / "far_descrambler.v"}
+    for file, line in zip(files.values(), "oi", strict=True):
+        file.write_text(_FAR_BLOCK.format(name=file.stem, last=last, tap=last - tap, line=line))
+    return {key: str(file) for key, file in files.items()}
+
+
 def interoperates(work: Work) -> None:
     plugins = {
         key: work.plugin(key.removeprefix("pam4_")) for key in ("scrambler", "descrambler", "pam4_mapper")
     }
-    lane = _lane(load_design(work.given("serdes.toml"), plugins), load_design(work.given("serdes.toml")))
+    serdes = work.given("serdes.toml")
+    lane = _lane(load_design(serdes, plugins), load_design(serdes, _far_end(work)))
 
     async def bench(ctx: Any) -> None:
         def pin(end: str, name: str) -> int:

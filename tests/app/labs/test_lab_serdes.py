@@ -1,8 +1,7 @@
 """The lab `serdes`: mistakes that students make."""
 
-from busloom.models.channel import Channel, design_path
-from busloom.models.channel.pulse import PRECURSORS, cursors
-from lab_support import assert_marks, changed, solved, starter
+import pytest
+from lab_support import STUDENTS, assert_marks, changed, published, solved, starter
 
 
 def test_mistakes_in_the_serdes_lab(tmp_path):
@@ -38,7 +37,19 @@ def test_the_serdes_lab_in_verilog(tmp_path):
     assert_marks(solved("serdes", tmp_path, files=files), expected)
 
 
-def test_the_handouts_pulse_is_that_of_its_channel():
-    path = design_path(Channel(loss_db=16, ffe=(1,), ctle_db=0, dfe_taps=0), 2)
-    pulse = ", ".join(f"{each:.3f}" for each in cursors(path.equalised)[PRECURSORS - 1 :][:14])
-    assert f"pulse = [{pulse}]" in starter("serdes", "README.md")
+def test_the_handouts_pulse_is_the_one_that_the_release_gave():
+    assert "pulse = [0.064, 0.362, 0.176, 0.087, 0.052, 0.034, 0.025, " in starter("serdes", "README.md")
+
+
+@pytest.mark.soak
+def test_the_published_taps_do_not_open_a_students_eye(tmp_path):
+    channel = starter(
+        "serdes",
+        "channel.toml",
+        "[1] ",
+        "[-0.113, 0.662, -0.102, -0.092, -0.013, -0.018]",
+        student=STUDENTS[0],
+    )
+    folder = published("serdes", tmp_path, STUDENTS[0])
+    (folder / "channel.toml").write_text(channel.replace("dfe_taps = 0", "dfe_taps = 1"))
+    assert_marks(folder, {"eye": (0, "the eye is")})
