@@ -25,7 +25,8 @@ def draw(common: T, among: Iterable[T]) -> T:
 
 def student_key(text: str) -> str:
     """``text`` without the differences of case and spacing that come of typing it again."""
-    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    visible = "".join(each for each in text if unicodedata.category(each) != "Cf")
+    key = " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
     if not 0 < len(key) <= LONGEST_STUDENT or not key.isprintable():
         problem = f"must be 1 to {LONGEST_STUDENT} printable characters, such as an e-mail address"
         raise InputError(problem, key="--student")

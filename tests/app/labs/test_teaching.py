@@ -40,7 +40,7 @@ def test_a_students_text_may_be_typed_again_in_another_way_and_stays_text(tmp_pa
     lab = teachers_lab(tmp_path)
     texts = [
         'Zoë "{{ 7 * 7 }}" \\ 🙂',
-        ' ZOE\N{COMBINING DIAERESIS}  "{{ 7 * 7 }}"\N{NO-BREAK SPACE}\\ 🙂\n',
+        '\N{ZERO WIDTH SPACE} ZOE\N{COMBINING DIAERESIS}  "{{ 7 * 7 }}"\N{NO-BREAK SPACE}\\ 🙂\n',
         "Zoe",
     ]
     folders = [start_lab(lab, tmp_path / str(n), student=text).folder for n, text in enumerate(texts)]
