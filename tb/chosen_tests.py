@@ -4,6 +4,7 @@ Given a filter, cocotb would run a skipped test too, on a design that lacks what
 ``reason`` of ``cocotb.skipif``. So the skipped tests never reach it, and go to a file with their reasons.
 """
 
+import gc
 import json
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -44,6 +45,7 @@ def _chosen() -> Iterator[tuple[str, TestGenerator]]:
 
 cocotb.skipif = _skipif_keeping_reason
 globals().update(_chosen())
+gc.freeze()  # all that is imported stays, so no collection need walk it
 
 
 @cocotb.test(skip=True)

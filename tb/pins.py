@@ -7,6 +7,7 @@ from typing import Any
 import cocotb
 
 from ..eda.verilog import ExportedPort
+from . import gpi
 
 
 class Pins:
@@ -18,18 +19,21 @@ class Pins:
     def __init__(self, dut: Any, port: ExportedPort) -> None:
         self.name = port.prefix
         self.widths = {pin.name: pin.width for pin in port.pins}
-        self._handles = {pin.name: dut[pin.verilog_name] for pin in port.pins}
+        self._handles = {} if dut is None else {pin.name: dut[pin.verilog_name] for pin in port.pins}
+        self._bits = {pin: gpi.reader(handle) for pin, handle in self._handles.items()}
+        self._write = {pin: gpi.writer(handle) for pin, handle in self._handles.items()}
         self._driven: dict[str, int] = {}
 
     def __getitem__(self, pin: str) -> int:
         """Its value; X or Z in any bit fails the test."""
-        if pin not in self._handles and pin in self.optional:
-            return 0
-        value = self._handles[pin].value
         try:
-            return int(value)
+            return int(self._bits[pin](), 2)
+        except KeyError:
+            if pin in self.optional:
+                return 0
+            raise
         except ValueError:
-            raise AssertionError(f"{self.name}_{pin} is {value}, and must be known") from None
+            raise AssertionError(f"{self.name}_{pin} is {self._bits[pin]()}, and must be known") from None
 
     def get(self, pin: str, absent: int) -> int:
         """Its value, or ``absent`` if the port lacks it."""
@@ -37,7 +41,7 @@ class Pins:
 
     def lanes(self, pin: str, strobes: int) -> int:
         """The bytes of a data pin that ``strobes`` names. The others read as 0, and need not be known."""
-        bits = str(self._handles[pin].value)[::-1]
+        bits = self._bits[pin]()[::-1]
         used = [bits[at : at + 8] if strobes >> at // 8 & 1 else "0" * 8 for at in range(0, len(bits), 8)]
         try:
             return int("".join(used)[::-1], 2)
@@ -57,9 +61,9 @@ class Pins:
         cocotb.start_soon(follow(self._handles[pin]))
 
     def __setitem__(self, pin: str, value: int) -> None:
-        if pin in self._handles and self._driven.get(pin) != value:
+        if self._driven.get(pin) != value and pin in self._handles:
             self._driven[pin] = value
-            self._handles[pin].value = value & (1 << self.widths[pin]) - 1
+            self._write[pin](value & (1 << self.widths[pin]) - 1)
 
     def forget(self) -> None:
         """Something else has driven the pins, so what was last written here no longer holds."""
@@ -80,7 +84,7 @@ class SampledPins(Pins):
     """For a coverage monitor, which only reads. ``read`` gives a pin's value by its whole name."""
 
     def __init__(self, port: ExportedPort, read: Callable[[str], int]) -> None:
-        super().__init__({pin.verilog_name: None for pin in port.pins}, port)
+        super().__init__(None, port)
         self._read = read
 
     def __getitem__(self, pin: str) -> int:

@@ -9,6 +9,7 @@ from cocotb.simtime import get_sim_time
 from cocotb.triggers import RisingEdge, gather
 
 from ...rtl.top import Clock
+from .. import gpi
 from .plan import Plan, Read
 from .tally import HITS_FILE
 
@@ -42,11 +43,11 @@ async def _follow(dut: Any, plan: Plan, clock: Clock, read: Read) -> None:
 
 def _reader(dut: Any, plan: Plan) -> Read:
     names = [pin.verilog_name for pin in plan.verilog.pins] + [clock.reset for clock in plan.verilog.clocks]
-    handles = {name: dut[name] for name in names}
+    bits = {name: gpi.reader(dut[name]) for name in names}
 
     def read(name: str) -> int:
         try:
-            return int(handles[name].value)
+            return int(bits[name](), 2)
         except (KeyError, ValueError):  # X and Z are for the checkers to refuse
             return 0
 

@@ -40,7 +40,8 @@ class Checker(ABC):
         self.offered, self.taken = {}, {}
 
     def sample(self) -> None:
-        stalled = {channel: beat for channel, beat in self.offered.items() if channel not in self.taken}
+        offered, taken = self.offered, self.taken
+        stalled = offered and {channel: beat for channel, beat in offered.items() if channel not in taken}
         self.cycle += 1
         self.observe()
         self.check(stalled)

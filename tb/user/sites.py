@@ -5,7 +5,6 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from ...eda.verilog import ExportedPort
@@ -46,13 +45,12 @@ class UserPins(Pins):
     def __getitem__(self, pin: str) -> int:
         if pin not in self._handles:
             return self._absent.get(pin, 0)
-        value = self._handles[pin].value
-        with suppress(ValueError):
-            return int(value)
+        if (value := self._bits[pin]()).isdigit():
+            return int(value, 2)
         if pin not in self._may_be_unknown:
             self._fail(f"{self._port.pins[pin].verilog_name} is {value}, and must be known")
         self.was_unknown = True
-        return int(re.sub("[^1]", "0", str(value)), 2)
+        return int(re.sub("[^1]", "0", value), 2)
 
     def lanes(self, pin: str, strobes: int) -> int:
         return self[pin] & sum(

@@ -9,6 +9,7 @@ from ..agents import Checker
 from ..transactions import EXOKAY, FIXED, INCR, PAGE, SIDEBAND, WRAP, Beat, spans, strobes
 
 CHANNELS = ("aw", "w", "ar", "b", "r")
+_HANDSHAKES = [(channel, f"{channel}valid", f"{channel}ready") for channel in CHANNELS]
 
 
 def burst_fault(burst: Mapping[str, int], lanes: int) -> str:
@@ -42,7 +43,7 @@ class AxiChecker(Checker):
             "b": {"id": 0},
             "r": {"id": 0, "last": 1},
         }
-        self._fields = {channel: pins.fields(channel) for channel in CHANNELS}
+        self._payload = {each: [(name, each + name) for name in pins.fields(each)] for each in CHANNELS}
         super().__init__(pins, end)
 
     def reset(self) -> None:
@@ -58,11 +59,11 @@ class AxiChecker(Checker):
 
     def observe(self) -> None:
         pins, offered, taken = self.pins, {}, {}
-        for channel in CHANNELS:
-            if pins[channel + "valid"]:
-                beat = {name: pins[channel + name] for name in self._fields[channel]}
+        for channel, valid, ready in _HANDSHAKES:
+            if pins[valid]:
+                beat = {name: pins[pin] for name, pin in self._payload[channel]}
                 offered[channel] = self._absent[channel] | beat
-                if pins[channel + "ready"]:
+                if pins[ready]:
                     taken[channel] = offered[channel]
         self.offered, self.taken = offered, taken
 
@@ -73,7 +74,8 @@ class AxiChecker(Checker):
                 now = offered.get(channel)
                 change = f"its payload changed from {beat} to {now}" if now else "it fell"
                 self.fail(f"{channel.upper()}VALID was waiting for READY, and {change}")
-
+        if not offered:
+            return
         # Responses come first, because none may be offered in the cycle of its own request.
         steps = (self._check_responses, self._check_requests)
         for step in steps if self.is_strict else reversed(steps):

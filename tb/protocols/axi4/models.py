@@ -20,8 +20,9 @@ def _offer(agent: Agent, channel: str, choose: Callable[[], Beat | None]) -> Non
     pins[channel + "valid"] = beat is not None
     if beat is None and agent.rng.random() < 0.05:
         beat = {name: agent.rng.getrandbits(pins.widths[channel + name]) for name in pins.fields(channel)}
-    for name, value in (beat or {}).items():
-        pins[channel + name] = value
+    if beat:
+        for name, value in beat.items():
+            pins[channel + name] = value
 
 
 class AxiManager(Manager):
@@ -86,7 +87,8 @@ class AxiSubordinate(Subordinate):
             self._read(taken["ar"] | {"addr": self._origin + taken["ar"]["addr"]})
         if "aw" in taken:
             self._addresses.append(taken["aw"] | {"addr": self._origin + taken["aw"]["addr"]})
-        self.requests += [taken[channel] for channel in ("aw", "ar") if channel in taken]
+        if taken:
+            self.requests += [taken[channel] for channel in ("aw", "ar") if channel in taken]
         if "w" in taken:
             self._data.append(taken["w"])
         while self._addresses and len(self._data) > (last := self._addresses[0]["len"]):
@@ -130,7 +132,8 @@ class AxiSubordinate(Subordinate):
         self._owed["b"].append(_Owed(burst["id"], self.checker.cycle + self.latency, deque([answer])))
 
     def _next_answer(self, channel: str) -> Beat | None:
-        owed = self._owed[channel]
+        if not (owed := self._owed[channel]):
+            return None
         if channel == "r" and self._current and not self.interleaves:
             chosen = self._current
         else:
