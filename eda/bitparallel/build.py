@@ -67,16 +67,16 @@ class Circuit:
         return units, Layout(self.floor, kernels, words, together, copies)
 
     def _kernel(self, module: str, together: int) -> Path:
-        text, others = self.floor.structure.text(module), self._verilog.files[:-1]
+        (name, text), others = self.floor.structure.alone(module), self._verilog.files[:-1]
         made_of = [text, cache.digest_files(with_includes(others)), self._signals]
         made_by = [tools.require(tools.YOSYS).version, cache.digest_source("eda/bitparallel")]
 
         def synthesise(folder: Path) -> None:
             (own := folder / "module.v").write_text(text)
-            netlist.synthesise([*others, own], module, self._signals.payload, self._signals.probes, folder)
+            netlist.synthesise([*others, own], name, self._signals.payload, self._signals.probes, folder)
 
         def write(folder: Path) -> None:
-            gates = netlist.read(cache.entry("gates", [made_of, made_by], synthesise), module)
+            gates = netlist.read(cache.entry("gates", [made_of, made_by], synthesise), name)
             constant = [
                 pin for pin in gates.inputs if any(fnmatchcase(pin, p) for p in self._signals.constant)
             ]

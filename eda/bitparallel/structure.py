@@ -51,9 +51,14 @@ class Structure:
             name = self._aliases[name]
         raise ToolError(f"the wire {name} is driven by a loop")
 
-    def text(self, module: str) -> str:
-        """Its Verilog, with that of the modules in it."""
-        return "".join(self._texts[name] for name in dict.fromkeys(self._within(module)))
+    def alone(self, module: str) -> tuple[str, str]:
+        """Its name and its Verilog, with that of the modules in it.
+
+        The name lacks the number that tells it from this design's other routers, which differs elsewhere.
+        """
+        name = re.sub(r"_\d+$", "", module)
+        text = "".join(self._texts[each] for each in dict.fromkeys(self._within(module)))
+        return name, text.replace(f"module {module} (", f"module {name} (", 1)
 
     def _within(self, module: str) -> Iterator[str]:
         yield module
