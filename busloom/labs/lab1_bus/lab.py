@@ -1,28 +1,26 @@
 """Lab 1: bus contention."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from busloom.base.sources import read_table
+from busloom.app import measure
 from busloom.labs import CheckError, Choice, Lab, Number, Question, Task, Work
-from busloom.models.measurement import Measurement
-from busloom.models.traffic import Traffic
+from busloom.models import Measurement
 from busloom.rtl import load_design
-from busloom.tb.measure import measure_once
 
 from . import rules
+from .drawn import MANAGERS, Drawn
+
+_SHORT, _LONG = 400_000, 2_000_000
+"""Cycles, as in the handout's commands, whose runs the grader repeats."""
 
 
-def _obeys(stem: str, *wanted: Callable[[int], rules.Rule], stalls: bool) -> Callable[[Work], None]:
+def _obeys(stem: str, *wanted: rules.RuleFor, stalls: bool) -> Callable[[Work[Drawn]], None]:
     return lambda work: rules.exercise(work, work.plugin(stem), wanted, stalls=stalls)
 
 
-@cache
-def _measured(work: Work, load: float, **keys: Any) -> Measurement:
-    design = load_design(work.given("bus.toml"), keys)
-    cycles = 2_000_000 if load < 1 / 4 else 400_000  # a mean latency near the limit settles slowly
-    return measure_once(design, Traffic(load=load, cycles=cycles, seed=work.seed))
+def _measured(work: Work[Drawn], keys: Mapping[str, Any], **traffic: Any) -> Measurement:
+    return measure(work.given("bus.toml"), overrides=keys, **traffic).points[0]
 
 
 class _Figure(Number):
@@ -32,16 +30,17 @@ class _Figure(Number):
         if super().is_right(work, text):
             return True
         theirs = work.folder / "bus.toml"
-        if theirs.is_file() and not read_table(theirs).get("pipelined"):
+        if theirs.is_file() and not load_design(theirs).model_dump().get("pipelined"):
             raise CheckError(
                 "your bus.toml is not pipelined; add `pipelined = true` under `kind`, and measure again"
             )
         return False
 
 
-def _shares_are(stem: str, wanted: Sequence[float]) -> Callable[[Work], None]:
-    def check(work: Work) -> None:
-        shares = _measured(work, 1, arbiter=work.plugin(stem)).accepted_by_source
+def _shares_are(stem: str, wanted: Sequence[float]) -> Callable[[Work[Drawn]], None]:
+    def check(work: Work[Drawn]) -> None:
+        keys = {"arbiter": work.plugin(stem)}
+        shares = _measured(work, keys, load=1, cycles=_SHORT, seed=work.seed).accepted_by_source
         if any(abs(share - want) > 0.01 for share, want in zip(shares, wanted, strict=True)):
             got, due = (", ".join(f"{share:.3f}" for share in each) for each in (shares, wanted))
             raise CheckError(f"at load 1 the managers get {got} transfers a cycle, not {due}")
@@ -49,24 +48,35 @@ def _shares_are(stem: str, wanted: Sequence[float]) -> Callable[[Work], None]:
     return check
 
 
-def _share(manager: int, load: float, **keys: Any) -> Callable[[Work], float]:
-    return lambda work: _measured(work, load, **keys).accepted_by_source[manager]
+def _share(drawn: Drawn, managers: int, title: str) -> _Figure:
+    def accepted(work: Work[Drawn]) -> float:
+        return _measured(work, {"managers": managers}, load=1, sink_ready=drawn.ready, cycles=_SHORT).accepted
+
+    return _Figure(f"share_of_{managers}", 4, title, accepted, 0.002 if drawn.is_own else 0.005)
 
 
-def _latency(name: str, load: float, relative: float) -> _Figure:
-    def mean(work: Work) -> float:
-        return _measured(work, load).latency_mean or 0
+def _latency(drawn: Drawn, name: str, load: float, relative: float) -> _Figure:
+    def mean(work: Work[Drawn]) -> float:
+        traffic = {"load": load, "sink_ready": drawn.ready, "packet_flits": drawn.packet, "cycles": _LONG}
+        return _measured(work, {}, **traffic).latency_mean or 0
 
     title = f"Step 2: the mean latency at load {load}"
     return _Figure(name, 4, title, mean, relative=relative, unit="cycles")
 
 
-def _under_priority(name: str, title: str, manager: int, load: float) -> _Figure:
-    return _Figure(name, 5, title, _share(manager, load, arbiter="fixed_priority"), 0.025)
+def _under_priority(drawn: Drawn, name: str, title: str, manager: int, offers: str) -> _Figure:
+    def accepted(work: Work[Drawn]) -> float:
+        point = _measured(work, {"arbiter": "fixed_priority"}, flows=work.given(offers), cycles=_LONG)
+        return point.accepted_by_source[manager]
+
+    return _Figure(name, 5, title, accepted, 0.005 if drawn.is_own else 0.025)
 
 
-def _what_priority_changes(work: Work) -> str:
-    fair, fixed = _measured(work, 0.22), _measured(work, 0.22, arbiter="fixed_priority")
+def _what_priority_changes(work: Work[Drawn]) -> str:
+    fair, fixed = (
+        _measured(work, {"arbiter": policy}, load=0.22, cycles=_LONG)
+        for policy in ("round_robin", "fixed_priority")
+    )
     ratios = {
         "throughput": fixed.accepted / fair.accepted,
         "mean": (fixed.latency_mean or 0) / (fair.latency_mean or 1),
@@ -75,16 +85,24 @@ def _what_priority_changes(work: Work) -> str:
     return max(ratios, key=lambda name: abs(ratios[name] - 1))
 
 
-def tasks(drawn: object) -> list[Task | Question]:
+def tasks(drawn: Drawn) -> list[Task | Question]:
+    fairness = "the turns go round in your order" if drawn.order else "nobody waits more than count - 1 turns"
+    cpu_share = f"{drawn.cpu_turns}/{drawn.cpu_turns + 1}"
     return [
-        _Figure("share_of_4", 4, "Step 1: what does each of 4 managers get at load 1?", _share(0, 1), 0.005),
-        _Figure("share_of_7", 4, "Step 1: and each of 7?", _share(0, 1, managers=7), 0.005),
-        _latency("latency_light", 0.05, relative=0.04),
-        _latency("latency_heavy", 0.22, relative=0.15),
+        _share(drawn, MANAGERS, "Step 1: what does each of 4 managers get at load 1?"),
+        _share(drawn, 7, "Step 1: and each of 7?"),
+        _latency(drawn, "latency_light", drawn.light, relative=0.03 if drawn.is_own else 0.04),
+        _latency(drawn, "latency_heavy", drawn.heavy, relative=0.05 if drawn.is_own else 0.15),
         _under_priority(
-            "last_at_030", "Step 3: under fixed priority, what does manager 3 get at load 0.3?", 3, 0.3
+            drawn,
+            "last_at_030",
+            "Step 3: under fixed priority, what does manager 3 get at load 0.3?",
+            3,
+            "offers_030.csv",
         ),
-        _under_priority("third_at_045", "Step 3: and what does manager 2 get at load 0.45?", 2, 0.45),
+        _under_priority(
+            drawn, "third_at_045", "Step 3: and what does manager 2 get at load 0.45?", 2, "offers_045.csv"
+        ),
         Choice(
             "priority_changes",
             4,
@@ -101,7 +119,7 @@ def tasks(drawn: object) -> list[Task | Question]:
         Task(
             "fair",
             15,
-            "Step 4: nobody waits more than count - 1 turns",
+            f"Step 4: {fairness}",
             _obeys("arbiter", rules.takes_turns, stalls=False),
             needs=["grants"],
         ),
@@ -116,7 +134,7 @@ def tasks(drawn: object) -> list[Task | Question]:
             "equal_shares",
             10,
             "Step 5: on the real bus, each manager gets a quarter",
-            _shares_are("arbiter", [1 / 4] * 4),
+            _shares_are("arbiter", [1 / MANAGERS] * MANAGERS),
             needs=["grants"],
         ),
         Task(
@@ -128,10 +146,10 @@ def tasks(drawn: object) -> list[Task | Question]:
         Task(
             "cpu_share",
             10,
-            "Step 6: on the real bus the CPU gets 3/4, and the others share the rest",
-            _shares_are("cpu_first", [3 / 4, 1 / 12, 1 / 12, 1 / 12]),
+            f"Step 6: on the real bus the CPU gets {cpu_share}, and the others share the rest",
+            _shares_are("cpu_first", drawn.cpu_shares),
         ),
     ]
 
 
-LAB = Lab(tasks, tools=["verilator", "c++"])
+LAB = Lab(tasks, Drawn, tools=["verilator", "c++"])

@@ -6,63 +6,69 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from busloom.app.blocks.synth import synth
-from busloom.labs import CheckError, Choice, Lab, Number, Partial, Question, Task, Work
-from busloom.models.traffic import Traffic
-from busloom.rtl import load_design
-from busloom.rtl.plugin import load, running
-from busloom.tb.measure import measure_once
+from busloom.app import measure, synth
+from busloom.labs import CheckError, Choice, Lab, Number, Partial, Question, Task, Work, number_from
 
 from . import rules
+from .drawn import Drawn
 
-_MODEL_CYCLES, _MODEL_ERROR = 10_000, 0.02
+_CYCLES = 100_000
+"""As in the handout's commands."""
+_LEAST_MODEL_CYCLES, _LEAST_MODEL_SAMPLES = 10_000, 120_000
+_OUTPUT_BUFFER = 2
 _FULL_MARKS_AT = 0.88
 
 
 @cache
-def _accepted(work: Work, pattern: str = "uniform", **keys: Any) -> float:
-    traffic = Traffic.parse({"load": 1, "pattern": pattern, "packet_flits": 1, "seed": work.seed})
-    return measure_once(load_design(work.given("switch.toml"), keys), traffic.replace(cycles=50_000)).accepted
+def _accepted(work: Work[Drawn], ready: float, pattern: str = "uniform", **keys: Any) -> float:
+    traffic: dict[str, Any] = {"pattern": pattern, "packet_flits": 1, "sink_ready": ready, "cycles": _CYCLES}
+    return measure(work.given("switch.toml"), 1, overrides=keys, seed=work.seed, **traffic).points[0].accepted
 
 
-def _luts(ports: int) -> Callable[[Work], int]:
+def _rate(pattern: str = "uniform", **keys: Any) -> Callable[[Work[Drawn]], float]:
+    return lambda work: _accepted(work, work.drawn.ready, pattern, **keys)
+
+
+def _luts(ports: int) -> Callable[[Work[Drawn]], int]:
     keys = {"inputs": ports, "outputs": ports}
     return lambda work: synth(work.given("switch.toml"), "ecp5", overrides=keys, clock=False)["luts"]
 
 
-def _effect_of_depth(work: Work) -> str:
-    gain = _accepted(work, queue_depth=256) - _accepted(work)
+def _effect_of_depth(work: Work[Drawn]) -> str:
+    gain = _rate(queue_depth=256)(work) - _rate()(work)
     return "same" if abs(gain) < 0.01 else "higher" if gain > 0 else "lower"
 
 
-def _blocked_throughput(ports: int, seed: int) -> float:
-    """For sizes that would take too long to build: the lengths of the outputs' queues of heads."""
-    rng, waiting, served = np.random.default_rng(seed), np.zeros(ports, int), [ports]
-    for _ in range(2 * _MODEL_CYCLES):
+def _blocked_throughput(ports: int, ready: float, seed: int) -> float:
+    """For sizes that would take too long to build: the heads that wait for each output of many switches."""
+    rng, shape = np.random.default_rng(seed), (max(400 // ports, 10), ports)
+    waiting, buffered, served = np.zeros(shape, int), np.zeros(shape, int), [np.full(shape[0], ports)]
+    for _ in range(2_500):
         waiting += rng.multinomial(served[-1], [1 / ports] * ports)
-        served.append(int(np.count_nonzero(waiting)))
-        waiting -= waiting > 0
-    return float(np.mean(served)) / ports
+        goes = (waiting > 0) & (buffered < _OUTPUT_BUFFER)
+        buffered -= (buffered > 0) & (rng.random(shape) < ready)
+        buffered += goes
+        waiting -= goes
+        served.append(goes.sum(axis=1))
+    return float(np.mean(served[500:])) / ports
 
 
-def _model(work: Work) -> None:
-    reference = f"{work.file('model.py')}:throughput"
-    model = load(reference)
-    truths = {4: _accepted(work), 8: _accepted(work, inputs=8, outputs=8)}
+def _model(work: Work[Drawn]) -> None:
+    model, drawn = work.function("model.py", "throughput"), work.drawn
+    truths = {4: _rate()(work), 8: _rate(inputs=8, outputs=8)(work)}
     for ports in (work.rng.choice([2, 3]), work.rng.choice([5, 6]), work.rng.randint(20, 40)):
-        truths[ports] = _blocked_throughput(ports, work.seed)
+        truths[ports] = _blocked_throughput(ports, drawn.ready, work.seed)
     for number, (ports, truth) in enumerate(truths.items()):
-        with running(reference):
-            found = model(ports, _MODEL_CYCLES, random.Random(work.seed))
-        if not isinstance(found, int | float) or not abs(found - truth) <= _MODEL_ERROR:
-            problem = (
-                f"for {ports} ports it gives {found!r:.40}, which is not within {_MODEL_ERROR} of the switch"
-            )
-            raise Partial(0.25 if number >= 2 else 0, f"model.py: {problem}")
+        cycles = max(_LEAST_MODEL_CYCLES, _LEAST_MODEL_SAMPLES // ports)
+        found = number_from(model(ports, cycles, random.Random(work.seed)), f"model.py: for {ports} ports it")
+        if not abs(found - truth) <= drawn.model_error:
+            problem = f"it gives {found:.3f}, which is not within {drawn.model_error} of the switch"
+            share = 0.25 if number >= 2 and not drawn.is_own else 0
+            raise Partial(share, f"model.py: for {ports} ports {problem}")
 
 
-def _beats_fifo(work: Work) -> None:
-    fifo, theirs = _accepted(work), _accepted(work, queues="voq", matcher=work.plugin("matcher"))
+def _beats_fifo(work: Work[Drawn]) -> None:
+    theirs, fifo = _accepted(work, 1, queues="voq", matcher=work.plugin("matcher")), _accepted(work, 1)
     problem = (
         f"the switch accepts {theirs:.3f}; FIFOs give {fifo:.3f}, and full marks start at {_FULL_MARKS_AT}"
     )
@@ -72,18 +78,14 @@ def _beats_fifo(work: Work) -> None:
         raise Partial((theirs - fifo) / (_FULL_MARKS_AT - fifo), problem)
 
 
-def tasks(drawn: object) -> list[Task | Question]:
+def tasks(drawn: Drawn) -> list[Task | Question]:
+    within = 0.007 if drawn.is_own else 0.012
+    fairness = [rules.lone_contests] * drawn.is_own + [rules.steady_requests]
     return [
-        Number("fifo_4", 4, "Step 1: what does each input of the 4×4 switch accept?", _accepted, 0.012),
+        Number("fifo_4", 4, "Step 1: what does each input of the 4×4 switch accept?", _rate(), within),
+        Number("fifo_8", 4, "Step 1: and of an 8×8?", _rate(inputs=8, outputs=8), within),
         Number(
-            "fifo_8", 4, "Step 1: and of an 8×8?", lambda work: _accepted(work, inputs=8, outputs=8), 0.012
-        ),
-        Number(
-            "permutation",
-            4,
-            "Step 1: and of the 4×4 under the pattern neighbor?",
-            lambda work: _accepted(work, "neighbor"),
-            0.012,
+            "permutation", 4, "Step 1: and of the 4×4 under the pattern neighbor?", _rate("neighbor"), within
         ),
         Choice(
             "deep_queues",
@@ -97,8 +99,8 @@ def tasks(drawn: object) -> list[Task | Question]:
             "voq_4",
             5,
             "Step 3: what does the 4×4 accept with virtual output queues?",
-            lambda work: _accepted(work, queues="voq"),
-            0.015,
+            _rate(queues="voq"),
+            within if drawn.is_own else 0.015,
         ),
         Task(
             "legal",
@@ -109,8 +111,8 @@ def tasks(drawn: object) -> list[Task | Question]:
         Task(
             "no_starving",
             12,
-            "Step 4: no steady request starves",
-            lambda work: rules.exercise(work, rules.steady_requests),
+            "Step 4: no steady request starves" + ", and turns go in your orders" * drawn.is_own,
+            lambda work: rules.exercise(work, *fairness),
             needs=["legal"],
         ),
         Task(
@@ -120,11 +122,17 @@ def tasks(drawn: object) -> list[Task | Question]:
             lambda work: rules.exercise(work, rules.all_requests),
             needs=["legal"],
         ),
-        Task("throughput", 15, "Step 5: your matcher in the real switch", _beats_fifo, needs=["legal"]),
+        Task(
+            "throughput",
+            15,
+            "Step 5: your matcher in the real switch",
+            _beats_fifo,
+            needs=["legal", "no_starving"] if drawn.is_own else ["legal"],
+        ),
         Number("luts_2", 4, "Step 6: the ECP5 LUTs of the 2×2 switch with FIFOs", _luts(2), relative=0.1),
         Number("luts_4", 4, "Step 6: of the 4×4", _luts(4), relative=0.1),
         Number("luts_8", 4, "Step 6: of the 8×8", _luts(8), relative=0.1),
     ]
 
 
-LAB = Lab(tasks, tools=["verilator", "c++", "yosys"])
+LAB = Lab(tasks, Drawn, tools=["verilator", "c++", "yosys"])

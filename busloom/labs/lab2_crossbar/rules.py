@@ -1,12 +1,14 @@
 """What a matcher must do, and the requests under which it is watched."""
 
 import random
-from collections.abc import Callable, Iterator
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, product
 from typing import Any
 
 from busloom.labs import CheckError, Partial, Work
 from busloom.rtl.crossbar.islip import make_matcher
+
+from .drawn import Drawn
 
 SIZES = ((4, 4), (3, 5))
 
@@ -14,25 +16,27 @@ Pairs = frozenset[tuple[int, int]]
 """Of an input and an output."""
 Rule = Callable[[Pairs, Pairs], str | None]
 """Is shown each cycle's requests and match, and says what is wrong with them."""
-Trial = Callable[[random.Random, int, int], tuple[Iterator[Pairs], Rule]]
+Trial = Callable[[Work[Drawn], int, int], tuple[Iterator[Pairs], Rule]]
 
 
-def exercise(work: Work, trial: Trial) -> None:
+def exercise(work: Work[Drawn], *trials: Trial) -> None:
     """Right for the handout's 4×4 switch, and wrong for another size, earns half."""
-    for size in SIZES:
+    for size, trial in product(SIZES, trials):
         try:
             _exercise(work, *size, trial)
         except CheckError as error:
             raise Partial(0 if size == SIZES[0] else 0.5, f"at {size[0]}×{size[1]}, {error}") from None
 
 
-def any_requests(rng: random.Random, inputs: int, outputs: int) -> tuple[Iterator[Pairs], Rule]:
+def any_requests(work: Work[Drawn], inputs: int, outputs: int) -> tuple[Iterator[Pairs], Rule]:
+    rng = work.rng
     requests = (_some(rng, inputs, outputs, rng.choice([0.05, 0.3, 0.7])) for _ in range(300))
     return requests, lambda request, match: None
 
 
-def steady_requests(rng: random.Random, inputs: int, outputs: int) -> tuple[Iterator[Pairs], Rule]:
+def steady_requests(work: Work[Drawn], inputs: int, outputs: int) -> tuple[Iterator[Pairs], Rule]:
     """Under iSLIP an output serves each other input first, and waits for each to go round its outputs."""
+    rng = work.rng
     limit, waited = 2 * inputs * outputs, dict.fromkeys(product(range(inputs), range(outputs)), 0)
 
     def requests() -> Iterator[Pairs]:
@@ -50,10 +54,10 @@ def steady_requests(rng: random.Random, inputs: int, outputs: int) -> tuple[Iter
     return requests(), rule
 
 
-def all_requests(rng: random.Random, inputs: int, outputs: int) -> tuple[Iterator[Pairs], Rule]:
+def all_requests(work: Work[Drawn], inputs: int, outputs: int) -> tuple[Iterator[Pairs], Rule]:
     """From whatever state a few random requests have left, the matches must become full and stay so."""
     everything, full_for = frozenset(product(range(inputs), range(outputs))), 0
-    settling, most = inputs * outputs, min(inputs, outputs)
+    rng, settling, most = work.rng, inputs * outputs, min(inputs, outputs)
 
     def requests() -> Iterator[Pairs]:
         for _ in range(4):
@@ -68,6 +72,34 @@ def all_requests(rng: random.Random, inputs: int, outputs: int) -> tuple[Iterato
         return None
 
     return requests(), rule
+
+
+def lone_contests(work: Work[Drawn], inputs: int, outputs: int) -> tuple[Iterator[Pairs], Rule]:
+    """Some pairs that share one port ask, and no other does. They must go in the student's order."""
+    rng, drawn = work.rng, work.drawn
+    contests: list[Sequence[tuple[int, int]]] = [
+        *([(i, o) for i in drawn.input_order if i < inputs] for o in range(outputs)),
+        *([(i, o) for o in drawn.output_order if o < outputs] for i in range(inputs)),
+    ]
+    for whole in list(contests):
+        left_out = rng.choice(whole)
+        contests.append([pair for pair in whole if pair != left_out])
+    successors = {frozenset(each): dict(pairwise([*each, each[0]])) for each in contests}
+    asked: Pairs = frozenset()
+    served: Pairs = frozenset()
+
+    def rule(request: Pairs, match: Pairs) -> str | None:
+        nonlocal asked, served
+        before, asked, served = served if request == asked else (), request, match
+        for last in before:
+            if (due := successors[request][last]) not in match:
+                (i, o), (last_i, last_o) = due, last
+                if o == last_o:
+                    return f"in your order, output {o} serves input {i} after input {last_i}"
+                return f"in your order, input {i} sends to output {o} after output {last_o}"
+        return None
+
+    return (request for request in successors for _ in range(2 * len(request))), rule
 
 
 def _some(rng: random.Random, inputs: int, outputs: int, share: float) -> Pairs:
@@ -85,9 +117,9 @@ def _illegal(request: Pairs, match: Pairs) -> str | None:
     return "there are requests, and no match" if request and not match else None
 
 
-def _exercise(work: Work, inputs: int, outputs: int, trial: Trial) -> None:
+def _exercise(work: Work[Drawn], inputs: int, outputs: int, trial: Trial) -> None:
     matcher = make_matcher(work.plugin("matcher"), inputs, outputs, 1)
-    requests, rule = trial(work.rng, inputs, outputs)
+    requests, rule = trial(work, inputs, outputs)
 
     async def bench(ctx: Any) -> None:
         for now, request in enumerate(requests, 1):
