@@ -39,7 +39,6 @@ LONG = {
     "serdes.md",
     "synthesis.md",
     "topologies.md",
-    "traffic.md",
     "trust.md",
 }
 """Pages whose commands take long: only `make soak` follows them."""
