@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache as remembered
 from pathlib import Path
+from typing import NamedTuple
 
 from ..base.includes import include_folders
 from . import cache, cxx, process, tools
@@ -26,14 +26,12 @@ _WIDEST_TRACED = 1 << 16
 """Bits. Verilator leaves a wider signal out of the waves without a word, by default from as few as 256."""
 
 
-@dataclass(frozen=True)
-class Model:
-    """The C++ class ``Vtop``, and what a program that holds it is built from."""
+class Model(NamedTuple):
+    """What a program that holds the C++ class ``Vtop`` is built from."""
 
-    units: Sequence[cxx.Unit]
-    flags: Sequence[str]
-    """For other sources that include ``Vtop.h``."""
-    headers: Sequence[Path]
+    own: Sequence[cxx.Unit]
+    """The last is compiled without optimisation."""
+    runtime: Sequence[cxx.Unit]
 
 
 def verilate(
@@ -52,9 +50,8 @@ def verilate(
     ``pins.inc``, among the headers, has a line ``PIN(name, width)`` for each pin, ``prefixes.inc`` a line
     ``PREFIX("default", "chosen")`` for each port that the user has named, and ``clocks.inc``
     a line ``CLOCK(name, reset, reset_active_low)`` for each clock.
-    A second model in one program needs another ``name`` for its class, and then has ``<name>_pins.inc``.
+    A second model in one program needs another ``name`` for its class.
     """
-    lead = "" if name == "Vtop" else f"{name}_"
     verilator = tools.require(tools.VERILATOR)
     pins = {pin.verilog_name: pin.width for pin in verilog.pins}
     pins |= {name: 1 for clock in verilog.clocks for name in (clock.name, clock.reset)}
@@ -71,11 +68,9 @@ def verilate(
     def build(folder: Path) -> None:
         public = [f'public_flat_rw -module "{verilog.top}" -var "{pin}"' for pin in pins if vpi]
         (folder / "public.vlt").write_text("\n".join(["`verilator_config", *public, *shared, ""]))
-        (folder / f"{lead}pins.inc").write_text(
-            "".join(f"PIN({pin}, {bits})\n" for pin, bits in pins.items())
-        )
-        (folder / f"{lead}clocks.inc").write_text("".join(clocks))
-        (folder / f"{lead}prefixes.inc").write_text("".join(prefixes))
+        (folder / "pins.inc").write_text("".join(f"PIN({pin}, {bits})\n" for pin, bits in pins.items()))
+        (folder / "clocks.inc").write_text("".join(clocks))
+        (folder / "prefixes.inc").write_text("".join(prefixes))
         folders = [f"-I{parent}" for parent in include_folders(verilog.files, verilog.includes)]
         process.run(
             [verilator.path, *options, *folders, "--Mdir", ".", "public.vlt", *verilog.files], cwd=folder
@@ -95,17 +90,17 @@ def verilate(
     sources = sorted(folder.glob("*.cpp"))
     hot = [source for source in sources if fast and "Slow" not in source.stem]
     cold = [source for source in sources if source not in hot]
-    units = [
+    own = [
         cxx.Unit(batch, [*flags, level], headers)
         for group, level in ((hot, "-O2"), (cold, "-O0"))
         for batch in _batches(group)
     ]
-    runtime = [["", "_threads"], *[["_dpi", "_vpi"]] * vpi, *[["_vcd_c"]] * waves, *[["_cov"]] * coverage]
-    units += [
+    groups = [["", "_threads"], *[["_dpi", "_vpi"]] * vpi, *[["_vcd_c"]] * waves, *[["_cov"]] * coverage]
+    runtime = [
         cxx.Unit([include / f"verilated{part}.cpp" for part in parts], [*common, "-O1"], release)
-        for parts in runtime
+        for parts in groups
     ]
-    return Model(units, flags, headers)
+    return Model(own, runtime)
 
 
 def lint(files: Sequence[Path], top: str, options: Sequence[str | Path] = ()) -> str:

@@ -76,7 +76,7 @@ class Fabric:
     """What whoever reads a measurement must know of how it was made."""
     lanes: Lanes | None = None
     second: Design | None = None
-    """A design that is compiled too, as the class ``Vsecond``, of which the DUT adapter steps many copies."""
+    """A design that is compiled too, of which the DUT adapter makes many copies with ``new_Vpart``."""
     is_random: bool = False
     """Whether it draws on the seed itself, as for bit errors."""
 

@@ -29,12 +29,11 @@ class Simulation:
 
 
 def _verilator(verilog: Export, waves: bool, coverage: bool) -> Simulation:
-    model = verilate(verilog, fast=False, vpi=True, waves=waves, coverage=coverage)
+    (first, *rest), runtime = verilate(verilog, fast=False, vpi=True, waves=waves, coverage=coverage)
     main = config.share_dir / "lib" / "verilator" / "verilator.cpp"
-    first, *rest = model.units
     run_path = ["-Xlinker", "-rpath", "-Xlinker", str(config.libs_dir)]
     link = [f"-L{config.libs_dir}", *run_path, "-lcocotbvpi_verilator"]
-    program = cxx.program([first._replace(sources=[*first.sources, main]), *rest], link)
+    program = cxx.program([first._replace(sources=[*first.sources, main]), *rest, *runtime], link)
     tracing = ["--trace", "--trace-file", WAVES_FILE] if waves else []
     env = _environment(verilog) | {"COCOTB_TRUST_INERTIAL_WRITES": "1"}
     return Simulation([program, *tracing], env, counts_code=coverage)

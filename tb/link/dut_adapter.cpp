@@ -42,7 +42,7 @@ private:
         if (sending.can_start() && (end == NEAR ? sources.has_packet(0) : duplex_)) {
             Packet packet = end == NEAR ? sources.take(0) : Packet{0, 0, flits_};
             if (ragged_) packet.flits = 1 + random_.below(packet.flits);
-            sending.start(packet, ragged_ ? random_.below(Flow::BEAT) : unused_bytes_);
+            sending.start(packet, ragged_ ? random_.below(sending.beat_bytes()) : unused_bytes_);
         }
         sending.drive_source();
         (end == NEAR ? back_ : out_).drive_sink(sources.sink_ready());

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <deque>
 #include <optional>
@@ -13,54 +12,59 @@ using Bytes = std::vector<uint8_t>;
 
 class Flow {
 public:
-    static constexpr size_t BEAT = sizeof(Vtop::s00_axis_tdata);
     int64_t frames_received = 0, beats_received = 0;
 
-    Flow(Model& from, Model& to) : from_(from.top), to_(to.top) {}
+    Flow(Model& from, Model& to) : from_(from, from.port_prefix('s', 0, "axis")), to_(to, to.port_prefix('m', 0, "axis")) {
+        keeps_.emplace_back((beat_bytes() + 7) / 8);
+        for (size_t at = 0; at < beat_bytes(); ++at) {
+            keeps_.push_back(keeps_.back());
+            keeps_.back()[at / 8] |= 1 << at % 8;
+        }
+    }
 
+    size_t beat_bytes() const { return from_.data.width() / 8; }
     bool can_start() const { return sent_ == sending_.size(); }
 
     // A frame of random bytes, whose last beat leaves out `unused_bytes`.
     void start(const Packet& packet, int unused_bytes) {
-        Bytes bytes(packet.flits * BEAT - unused_bytes);
+        Bytes bytes(packet.flits * beat_bytes() - unused_bytes);
         for (uint8_t& byte : bytes) byte = payload_.next();
         start(packet, bytes);
     }
 
     void drive_source() {
-        from_.s00_axis_tvalid = !can_start();
+        from_.valid.set(!can_start());
         if (can_start()) return;
-        const size_t count = std::min(BEAT, sending_.size() - sent_);
-        std::memcpy(&from_.s00_axis_tdata, &sending_[sent_], count);
-        const Keep kept = keep(count);
-        std::memcpy(&from_.s00_axis_tkeep, kept.data(), kept.size());
-        from_.s00_axis_tlast = sent_ + count == sending_.size();
+        const size_t count = std::min(beat_bytes(), sending_.size() - sent_);
+        std::memcpy(from_.data.bytes(), &sending_[sent_], count);
+        std::memcpy(from_.keep.bytes(), keeps_[count].data(), keeps_[count].size());
+        from_.last.set(sent_ + count == sending_.size());
     }
 
     void sample_source(int64_t now = 0) {
-        if (can_start() || !from_.s00_axis_tready) return;
+        if (can_start() || !from_.ready.get()) return;
         if (sent_ == 0) frames_.back().packet.injected = now;
-        sent_ = std::min(sent_ + BEAT, sending_.size());
+        sent_ = std::min(sent_ + beat_bytes(), sending_.size());
     }
 
-    void drive_sink(bool ready) { to_.m00_axis_tready = ready; }
+    void drive_sink(bool ready) { to_.ready.set(ready); }
 
     // Returns the packet whose last beat arrives now, if any. A beat is checked in each cycle that it waits.
     std::optional<Packet> sample_sink(int64_t now = 0) {
-        if (waiting_ && !to_.m00_axis_tvalid) throw CheckFailed("a beat was withdrawn before it was taken");
-        if (!to_.m00_axis_tvalid) return {};
+        if (waiting_ && !to_.valid.get()) throw CheckFailed("a beat was withdrawn before it was taken");
+        if (!to_.valid.get()) return {};
         if (!waiting_) is_cut_ = begin_beat();
         if (frames_.empty()) throw CheckFailed("a beat came that was not sent");
         Frame& frame = frames_.front();
-        const size_t count = is_cut_ ? 0 : std::min(BEAT, frame.bytes.size() - received_);
+        const size_t count = is_cut_ ? 0 : std::min(beat_bytes(), frame.bytes.size() - received_);
         const bool last = is_cut_ || received_ + count == frame.bytes.size();
-        if (to_.m00_axis_tlast != last || to_.m00_axis_tuser != is_cut_ ||
-            std::memcmp(&to_.m00_axis_tkeep, keep(count).data(), sizeof(Keep)) != 0 ||
-            std::memcmp(&to_.m00_axis_tdata, &frame.bytes[received_], count) != 0) {
-            throw CheckFailed("beat " + std::to_string(received_ / BEAT) + " of frame " + std::to_string(oldest_) +
+        if (to_.last.get() != last || to_.user.get() != is_cut_ ||
+            std::memcmp(to_.keep.bytes(), keeps_[count].data(), keeps_[count].size()) != 0 ||
+            std::memcmp(to_.data.bytes(), &frame.bytes[received_], count) != 0) {
+            throw CheckFailed("beat " + std::to_string(received_ / beat_bytes()) + " of frame " + std::to_string(oldest_) +
                               " is wrong, repeated or out of order");
         }
-        if ((waiting_ = !to_.m00_axis_tready)) return {};
+        if ((waiting_ = !to_.ready.get())) return {};
         ++beats_received;
         if (received_ == 0) frame.packet.first = now;
         received_ = last ? 0 : received_ + count;
@@ -70,6 +74,12 @@ public:
     }
 
 protected:
+    struct Port : PortPins {
+        using PortPins::PortPins;
+        Pin valid = pin("tvalid"), ready = pin("tready"), last = pin("tlast");
+        Pin data = pin("tdata"), keep = pin("tkeep"), user = pin("tuser");
+    };
+
     struct Frame {
         Packet packet;
         Bytes bytes;
@@ -89,20 +99,13 @@ protected:
         return packet;
     }
 
-    Vtop &from_, &to_;
+    const Port from_, to_;
     std::deque<Frame> frames_;  // those that have not arrived, from number `oldest_` on
     Bytes sending_;
     size_t oldest_ = 0, sent_ = 0, received_ = 0;
     bool waiting_ = false, is_cut_ = false;
 
 private:
-    using Keep = std::array<uint8_t, (BEAT + 7) / 8>;
-
-    static Keep keep(size_t bytes) {
-        Keep bits{};
-        for (size_t at = 0; at < bytes; at += 8) bits[at / 8] = 255 >> (8 - std::min<size_t>(8, bytes - at));
-        return bits;
-    }
-
+    std::vector<Bytes> keeps_;  // `tkeep`, by the number of bytes
     Random payload_{0};
 };

@@ -54,7 +54,7 @@ private:
 
     // Its number, then recorded DLLPs, idles, and packets with about the sequence number that is due.
     void begin_frame() {
-        const size_t longest[] = {BEAT, max_payload_, max_payload_, 4 * max_payload_};
+        const size_t longest[] = {beat_bytes(), max_payload_, max_payload_, 4 * max_payload_};
         const size_t size = 4 + random_.below(longest[random_.below(4)]);
         const uint32_t number = begun() | HEAD;
         Bytes frame(4);
@@ -74,12 +74,12 @@ private:
     // A frame's first word is its number, which shows how many were lost before it.
     bool begin_beat() override {
         if (received_ > 0) {
-            const bool is_cut = to_.m00_axis_tuser && may_lose_ && oldest_ < first_owed_;
+            const bool is_cut = to_.user.get() && may_lose_ && oldest_ < first_owed_;
             cut_short += is_cut;
             return is_cut;
         }
         uint32_t number;
-        std::memcpy(&number, &to_.m00_axis_tdata, 4);
+        std::memcpy(&number, to_.data.bytes(), 4);
         number ^= HEAD;
         if (number >= begun()) throw CheckFailed("a frame came that has no head, or was never sent");
         const std::string name = "frame " + std::to_string(number);

@@ -48,7 +48,8 @@ public:
 
 private:
     int64_t get(const char* name) const { return setting(settings_, name); }
-    bool is_up(End end) const { return ends_.models[end].top.link_up; }
+    std::array<Pin, 2> at_both(const char* name) const { return {ends_.models[NEAR].pin(name), ends_.models[FAR].pin(name)}; }
+    bool is_up(End end) const { return ups_[end].get(); }
     bool both_up() const { return is_up(NEAR) && is_up(FAR); }
     Word mask() const { return word_mask(width_); }
 
@@ -131,7 +132,7 @@ private:
 
     void drive(End end) {
         const bool runs = resetting_[end] == 0;
-        ends_.models[end].top.aresetn = runs || spares_link_;
+        resets_[end].set(runs || spares_link_);
         user_resets_[end].set(runs || spares_user_);
         ends_.reset_receiver(end, !runs && !keeps_receiver_);
         if (!runs && !spares_user_) flows_[end].reset_source(), flows_[!end].reset_sink();
@@ -157,7 +158,7 @@ private:
     const size_t lane_;
     std::vector<std::vector<Word>> arrived_;
     std::array<HostileFlow, 2> flows_;  // by the end that sends
-    const std::array<Pin, 2> user_resets_{ends_.models[NEAR].pin("user_aresetn"), ends_.models[FAR].pin("user_aresetn")};
+    const std::array<Pin, 2> ups_ = at_both("link_up"), resets_ = at_both("aresetn"), user_resets_ = at_both("user_aresetn");
     const bool keeps_receiver_ = random_.below(2);  // whether a reset leaves out rx_resetn
     const int left_out_ = user_resets_[NEAR].width() ? random_.below(3) : 0;
     const bool spares_link_ = left_out_ == 1, spares_user_ = left_out_ == 2;  // aresetn, or user_aresetn

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <cstdio>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "Vtop.h"
 #include "fabric.h"
-#include "verilated_syms.h"
+#include "instance.h"
 
 // A pin that the design does not have reads as 0 and ignores what it is given.
 class Pin {
@@ -75,16 +75,10 @@ private:
 
 class Model {
 public:
-    Model() : top(context(), next_name().c_str()) {
-#define PIN(name, width) pins_[#name] = Pin(&top.name, width);
-#include "pins.inc"
-#undef PIN
-#define CLOCK(name, reset, active_low) clocks_.push_back({pin(#name), pin(#reset), active_low});
-#include "clocks.inc"
-#undef CLOCK
-#define PREFIX(usual, chosen) prefixes_[usual] = chosen;
-#include "prefixes.inc"
-#undef PREFIX
+    Model(Instance* instance = new_Vtop()) : instance_(instance) {
+        for (const auto& each : instance->pins) pins_[each.name] = Pin(each.storage, each.width);
+        for (const auto& each : instance->clocks) clocks_.push_back({pin(each.name), pin(each.reset), each.reset_active_low});
+        for (const auto& each : instance->prefixes) prefixes_[each.usual] = each.chosen;
     }
 
     // "s03_axis_", from ('s', 3, "axis"), or else what the user has called that port.
@@ -93,23 +87,18 @@ public:
         return (prefixes_.count(usual) ? prefixes_.at(usual) : usual) + "_";
     }
 
+    const std::map<std::string, Pin>& pins() const { return pins_; }
     bool has(const std::string& name) const { return pins_.count(name); }
     Pin pin(const std::string& name) const { return has(name) ? pins_.at(name) : Pin(); }
 
     // A signal of an instance in the top module, to be read only. A .vlt file among the DUT adapter's sources names it.
     Pin probe(const std::string& instance, const std::string& signal) const {
-        const std::string ours = std::string(top.name()) + ".", suffix = "." + instance;
-        const VerilatedScopeNameMap& scopes = *context()->scopeNameMap();
-        for (auto each = scopes.lower_bound(ours.c_str()); each != scopes.end(); ++each) {
-            const std::string name = each->first;
-            if (name.compare(0, ours.size(), ours) != 0) break;
-            if (name.substr(name.rfind('.')) != suffix) continue;
-            const VerilatedVar* const found = each->second->varFind(signal.c_str());
-            if (found) return Pin(found->datap(), 8 * found->entSize());
-        }
-        return Pin();
+        const Instance::Signal found = instance_->find(instance, signal);
+        return Pin(found.storage, found.width);
     }
 
+    // Lets the pins take effect as they are, the clocks among them.
+    void eval() { instance_->eval(); }
     // Lets the inputs take effect, with the clocks low. The outputs are then those that the edge will see.
     void settle() { set_clocks(false); }
     // All of a design's clocks tick together.
@@ -122,8 +111,6 @@ public:
         for (const Clock& clock : clocks_) clock.reset.set(clock.reset_active_low);
     }
 
-    Vtop top;
-
 private:
     struct Clock {
         Pin pin, reset;
@@ -132,23 +119,10 @@ private:
 
     void set_clocks(bool level) {
         for (const Clock& clock : clocks_) clock.pin.set(level);
-        top.eval();
+        eval();
     }
 
-    static std::string next_name() {
-        static size_t made = 0;
-        return "copy" + std::to_string(made++);
-    }
-
-    static VerilatedContext* context() {
-        static VerilatedContext* const shared = [] {
-            auto* made = new VerilatedContext;
-            made->threads(1);  // or it starts a thread for each core
-            return made;
-        }();
-        return shared;
-    }
-
+    std::unique_ptr<Instance> instance_;
     std::map<std::string, Pin> pins_;
     std::map<std::string, std::string> prefixes_;
     std::vector<Clock> clocks_;

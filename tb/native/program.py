@@ -17,6 +17,7 @@ from ..harness import Fabric, Lanes
 Settings = Mapping[str, int | Sequence[int]]
 
 _HERE = Path(__file__).parent
+_INSTANCE = _HERE / "instance.cpp"
 HEADERS = sorted(_HERE.glob("*.h"))
 DRIVER = cxx.Unit([_HERE / "driver.cpp"], ["-O2", "-ffp-contract=off"], HEADERS)
 """Fused multiply-adds would round otherwise, and so draw other packets on Arm than on x86."""
@@ -30,7 +31,7 @@ class Program(NamedTuple):
 
 def digest(adapter: Fabric) -> str:
     """A hash of all the code between the Verilog and the trips."""
-    files = [*HEADERS, *DRIVER.sources, *adapter.sources]
+    files = [*HEADERS, *DRIVER.sources, _INSTANCE, *adapter.sources]
     if adapter.lanes:
         return cache.digest_files([*files, *bitparallel.HEADERS]) + cache.digest_source("eda/bitparallel")
     return cache.digest_files(files)
@@ -65,15 +66,21 @@ def _sources(adapter: Fabric, suffix: str) -> list[Path]:
     return [file for file in adapter.sources if file.suffix == suffix]
 
 
+def model_units(verilog: Export, name: str = "Vtop") -> list[cxx.Unit]:
+    """A verilated design as ``instance.h`` offers it, through ``new_<name>``."""
+    own, runtime = verilate(verilog, fast=True, name=name)
+    sources, flags, headers = own[-1]
+    named = [f"-DBUSLOOM_CLASS={name}", f"-DBUSLOOM_MAKER=new_{name}"]
+    last = cxx.Unit([*sources, _INSTANCE], [*flags, *named], [*headers, _INSTANCE.with_suffix(".h")])
+    return [*own[:-1], last, *runtime]
+
+
 def _verilated(verilog: Export, adapter: Fabric) -> Program:
-    model = verilate(replace(verilog, files=[*_sources(adapter, ".vlt"), *verilog.files]), fast=True)
-    units, headers = list(model.units), [*model.headers, *HEADERS, *_sources(adapter, ".h")]
+    units = model_units(replace(verilog, files=[*_sources(adapter, ".vlt"), *verilog.files]))
     if adapter.second:
-        second = verilate(export(adapter.second), fast=True, name="Vsecond")
-        units += [unit for unit in second.units if unit not in model.units]
-        headers += second.headers
-    glue = cxx.Unit(_sources(adapter, ".cpp"), [*model.flags, "-O2"], headers)
-    return Program(cxx.program([*units, glue, DRIVER]), {})
+        units += [unit for unit in model_units(export(adapter.second), "Vpart") if unit not in units]
+    glue = cxx.Unit(_sources(adapter, ".cpp"), ["-O2"], [*HEADERS, *_sources(adapter, ".h")])
+    return Program(cxx.program([glue, DRIVER, *units]), {})
 
 
 def _on_lanes(verilog: Export, adapter: Fabric, lanes: Lanes, runs: int) -> Program:

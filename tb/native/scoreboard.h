@@ -1,6 +1,7 @@
 // The packets that are under way between stream ports, and the check of every beat that comes out.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <optional>
 #include <utility>

@@ -3,7 +3,9 @@
 // It checks only that beats come whole and where they are due. algorithms.py judges the memories at the end.
 #pragma once
 
+#include <deque>
 #include <fcntl.h>
+#include <optional>
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -3,7 +3,10 @@
 // Each direction of a link is one place. Within a chip or the switch, a flit is on its way between two places.
 #pragma once
 
+#include <algorithm>
+#include <deque>
 #include <tuple>
+#include <utility>
 
 #include "endpoints.h"
 

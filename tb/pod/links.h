@@ -8,35 +8,8 @@
 #include <cstring>
 #include <deque>
 
-#include "Vsecond.h"
 #include "model.h"
 #include "wire.h"
-
-class LinkEnd {
-public:
-    LinkEnd(VerilatedContext* context, size_t number) : top_(context, ("link" + std::to_string(number)).c_str()) {
-#define PIN(name, width) pins[#name] = Pin(&top_.name, width);
-#include "Vsecond_pins.inc"
-#undef PIN
-#define CLOCK(name, reset, active_low) clocks_.push_back(&top_.name), resets.push_back(&top_.reset);
-#include "Vsecond_clocks.inc"
-#undef CLOCK
-    }
-
-    std::map<std::string, Pin> pins;
-    std::vector<CData*> resets;  // all are active low
-
-    void tick() {
-        for (const bool level : {false, true}) {
-            for (CData* const clock : clocks_) *clock = level;
-            top_.eval();
-        }
-    }
-
-private:
-    Vsecond top_;
-    std::vector<CData*> clocks_;
-};
 
 // A pin of one model that drives a pin of another.
 class Jumper {
@@ -56,12 +29,12 @@ public:
     // The setting `far_ends` has the number of the end that each is wired to.
     Links(const Numbers& settings, Model& nodes) {
         const std::vector<int64_t>& far_ends = settings.at("far_ends");
-        for (size_t end = 0; end < far_ends.size(); ++end) join(ends_.emplace_back(nodes.top.contextp(), end), end, nodes);
+        for (size_t end = 0; end < far_ends.size(); ++end) join(ends_.emplace_back(new_Vpart()), end, nodes);
         Random seeds(~mix(setting(settings, "seed")));
         for (size_t end = 0; end < far_ends.size(); ++end) {
-            for (const auto& [name, tx] : ends_[end].pins) {
+            for (const auto& [name, tx] : ends_[end].pins()) {
                 if (name.rfind("lane", 0) != 0 || name.substr(name.size() - 3) != "_tx") continue;
-                const Pin rx = ends_[far_ends[end]].pins.at(name.substr(0, name.size() - 2) + "rx");
+                const Pin rx = ends_[far_ends[end]].pins().at(name.substr(0, name.size() - 2) + "rx");
                 lanes_.push_back({tx, rx, Lane(settings, tx.width(), true, seeds.next())});
             }
         }
@@ -80,7 +53,7 @@ public:
     void step() {
         for (const Jumper& jumper : from_nodes_) jumper.copy();
         for (Wired& lane : lanes_) lane.rx.set(lane.wire.carry(lane.tx.get()));
-        for (LinkEnd& end : ends_) end.tick();
+        for (Model& end : ends_) end.settle(), end.edge();
     }
 
     // What each `count_` pin of each end has counted since the links came up.
@@ -98,8 +71,8 @@ private:
         Lane wire;
     };
 
-    void join(const LinkEnd& end, size_t number, const Model& nodes) {
-        for (const auto& [name, pin] : end.pins) {
+    void join(const Model& end, size_t number, const Model& nodes) {
+        for (const auto& [name, pin] : end.pins()) {
             const bool is_input = name.rfind("s00_axis_", 0) == 0;
             if (!is_input && name.rfind("m00_axis_", 0) != 0) continue;
             const std::string signal = name.substr(name.rfind('_'));
@@ -110,28 +83,27 @@ private:
     }
 
     void reset() {
-        for (LinkEnd& end : ends_) {
-            for (const auto& [name, pin] : end.pins) pin.set(0);
-            for (int cycle = 0; cycle < 4; ++cycle) end.tick();
-            for (CData* const reset : end.resets) *reset = 1;
+        for (Model& end : ends_) {
+            for (const auto& [name, pin] : end.pins()) pin.set(0);
+            end.reset();
         }
     }
 
     bool all_up() const {
-        return std::all_of(ends_.begin(), ends_.end(), [](const LinkEnd& end) { return end.pins.at("link_up").get(); });
+        return std::all_of(ends_.begin(), ends_.end(), [](const Model& end) { return end.pins().at("link_up").get(); });
     }
 
     Numbers counts() const {
         Numbers found;
-        for (const LinkEnd& end : ends_) {
-            for (const auto& [name, pin] : end.pins) {
+        for (const Model& end : ends_) {
+            for (const auto& [name, pin] : end.pins()) {
                 if (name.rfind("count_", 0) == 0) found[name.substr(6)].push_back(pin.get());
             }
         }
         return found;
     }
 
-    std::deque<LinkEnd> ends_;
+    std::deque<Model> ends_;
     std::vector<Jumper> to_nodes_, from_nodes_;
     std::vector<Wired> lanes_;
     Numbers at_start_;

@@ -82,10 +82,9 @@ public:
     // Each `count_` pin, as {near, far}.
     Numbers counters() const {
         Numbers found;
-#define PIN(name, width) \
-    if (std::string(#name).rfind("count_", 0) == 0) found[#name + 6] = {at(NEAR, #name), at(FAR, #name)};
-#include "pins.inc"
-#undef PIN
+        for (const auto& [name, pin] : models[NEAR].pins()) {
+            if (name.rfind("count_", 0) == 0) found[name.substr(6)] = {at(NEAR, name), at(FAR, name)};
+        }
         return found;
     }
 
@@ -109,7 +108,7 @@ private:
         return (lane < 10 ? "lane0" : "lane") + std::to_string(lane) + "_" + direction;
     }
 
-    int64_t at(End end, const char* pin) const { return models[end].pin(pin).get(); }
+    int64_t at(End end, const std::string& pin) const { return models[end].pin(pin).get(); }
 
     // An end's clock is also the recovered clock of the other.
     template <typename Drive, typename Sample>
@@ -132,8 +131,8 @@ private:
             sides_[end].clock.set(ticking[end]);
             sides_[end].user_clock.set(streaming[end]);
             if (ticking[!end]) raise_rx_clocks(end, false);
-            models[end].top.eval();
-            if (ticking[!end] && raise_rx_clocks(end, true)) models[end].top.eval();
+            models[end].eval();
+            if (ticking[!end] && raise_rx_clocks(end, true)) models[end].eval();
         }
     }
 
@@ -146,7 +145,7 @@ private:
             models[end].settle();
             sample(end);
             side.user_clock.set(true);
-            models[end].top.eval();
+            models[end].eval();
         }
         const bool together = side.user_due >= user_period_;
         side.user_due -= together * user_period_;

@@ -5,15 +5,14 @@ namespace {
 
 class Zeros {
 public:
-    Zeros(Ends& ends, const Numbers&) : far_(ends.models[FAR].top) {}
+    Zeros(Ends& ends, const Numbers&) : valid_(ends.models[FAR].pin("rx_valid")), data_(ends.models[FAR].pin("rx_data")) {}
 
     void drive(End) {}
 
     void sample(End end) {
-        if (end == NEAR || !far_.rx_valid) return;
-        const auto* data = reinterpret_cast<const uint8_t*>(&far_.rx_data);
-        for (size_t at = 0; at < sizeof far_.rx_data; ++at) wrong_ += __builtin_popcount(data[at]);
-        received_ += 8 * sizeof far_.rx_data;
+        if (end == NEAR || !valid_.get()) return;
+        for (int at = 0; 8 * at < data_.width(); ++at) wrong_ += __builtin_popcount(data_.bytes()[at]);
+        received_ += data_.width();
     }
 
     void count(Numbers& counters) const {
@@ -22,7 +21,7 @@ public:
     }
 
 private:
-    const Vtop& far_;
+    const Pin valid_, data_;
     int64_t received_ = 0, wrong_ = 0;
 };
 

@@ -11,12 +11,12 @@ import numpy as np
 from ...base import progress
 from ...base.errors import CheckError, ToolError
 from ...eda import cxx, process
-from ...eda.verilator import verilate
 from ...eda.verilog import export
 from ...rtl.link import LinkDesign
 from ...rtl.serdes.settings import PhyDesign
 from ..harness import default_prefixes
 from ..native.driver import setting_lines
+from ..native.program import model_units
 
 Carry = Callable[[np.ndarray], np.ndarray]
 
@@ -69,8 +69,7 @@ def exchange(design: PhyDesign, lanes: Sequence[Carry], symbols: int) -> dict[st
 def build(design: PhyDesign, source: Path) -> Path:
     """A program of two ends, whose ``main`` is in ``source``."""
     with progress.task(f"Compiling {design.name}"):
-        model = verilate(export(design, default_prefixes(design)), fast=True)
+        units = model_units(export(design, default_prefixes(design)))
         folders = (_TB / name for name in ("native", "serdes", "link"))
         headers = [header for folder in folders for header in sorted(folder.glob("*.h"))]
-        main = cxx.Unit([source], [*model.flags, "-O2"], [*model.headers, *headers])
-        return cxx.program([*model.units, main])
+        return cxx.program([cxx.Unit([source], ["-O2"], headers), *units])

@@ -1,6 +1,7 @@
 // The lanes from one end to the other, with everything that can go wrong on them.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>

@@ -3,6 +3,7 @@
 // answers in order, after one cycle.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 

@@ -1,5 +1,6 @@
 // A switch or a network whose ports have their own widths. A flit is a word of the fabric, whatever the port.
 #include <algorithm>
+#include <deque>
 
 #include "endpoints.h"
 
