@@ -10,8 +10,10 @@ from ..common.axis import connect_axis
 from ..common.fifo import next_slot
 from .settings import PodSettings
 
-HEADER = data.StructLayout({"dest": 8, "id": 8})
-"""The low bits of the header beat. The rest are zero."""
+CHANNELS = 3
+GRANTS = data.ArrayLayout(6, CHANNELS)
+HEADER = data.StructLayout({"is_greeting": 1, "dest": 5, "id": 5, "continues": 1, "grants": GRANTS})
+"""The low bits of the header beat. The rest are zero, and so are the last two fields but in a ring."""
 
 
 class Packer(wiring.Component):
@@ -26,8 +28,7 @@ class Packer(wiring.Component):
 
     def __init__(self, design: PodSettings) -> None:
         self._rows = design.link.rows
-        routed = stream.Signature(design.beat(dest=True, source=True, cut=True))
-        super().__init__({"i": In(routed), "o": Out(stream.Signature(design.link_beat()))})
+        super().__init__({"i": In(design.routed()), "o": Out(stream.Signature(design.link_beat()))})
 
     def elaborate(self, platform: object) -> Module:
         m, beat, sent = Module(), self.i.payload, self.o.payload
@@ -54,8 +55,7 @@ class Unpacker(wiring.Component):
     o: Any
 
     def __init__(self, design: PodSettings) -> None:
-        routed = stream.Signature(design.beat(dest=True, source=True, cut=True))
-        super().__init__({"i": In(stream.Signature(design.link_beat(cut=True))), "o": Out(routed)})
+        super().__init__({"i": In(stream.Signature(design.link_beat(cut=True))), "o": Out(design.routed())})
 
     def elaborate(self, platform: object) -> Module:
         m, beat = Module(), self.i.payload
@@ -73,14 +73,14 @@ class Unpacker(wiring.Component):
 
 
 def packed(m: Module, design: PodSettings, port: int, to_link: Any) -> Any:
-    """A stream with ``dest`` and ``id`` to drive in place of ``to_link``, the holder's own output."""
+    """A stream with ``dest`` and ``id`` to drive in place of ``to_link``."""
     m.submodules[f"packer{port}"] = packer = Packer(design)
-    wiring.connect(m, packer.o, wiring.flipped(to_link))
+    wiring.connect(m, packer.o, to_link)
     return packer.i
 
 
 def unpacked(m: Module, design: PodSettings, port: int, from_link: Any) -> Any:
-    """A stream with ``dest`` and ``id`` to take in place of ``from_link``, the holder's own input."""
+    """A stream with ``dest`` and ``id`` to take in place of ``from_link``."""
     m.submodules[f"unpacker{port}"] = unpacker = Unpacker(design)
-    wiring.connect(m, wiring.flipped(from_link), unpacker.i)
+    wiring.connect(m, from_link, unpacker.i)
     return unpacker.o

@@ -3,7 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.axis import connect_axis
@@ -12,13 +12,13 @@ from ..crossbar import Crossbar, CrossbarDesign
 from ..crossbar.ingress import Ingress
 from ..part import Part
 from ..top import SIGNALS, Pin
+from .greeter import Greeter, greeted
 from .headers import packed, unpacked
+from .ring import RingRouter
 from .settings import PodSettings
 
 ROUTER_CYCLES = 2
 """Through the crossbar within a chip."""
-_OWN, _FORWARD, _BACKWARD = range(3)
-"""The ports of a ring's router."""
 
 
 class Node(wiring.Component):
@@ -34,6 +34,15 @@ class Node(wiring.Component):
             members | {"to_links": Out(to_links).array(links), "from_links": In(from_links).array(links)}
         )
 
+    def _routed(self, m: Module, port: int) -> tuple[Any, Any, Greeter | None]:
+        """A link of a star, as two streams with ``dest`` and ``id``. It has a greeter if there are sums."""
+        design, to_link, from_link, greeter = self.design, self.to_links[port], self.from_links[port], None
+        ends = wiring.flipped(to_link), wiring.flipped(from_link)
+        if design.has_sessions:
+            greeter = greeted(m, design, port, to_link, from_link)
+            ends = greeter.i, greeter.o
+        return packed(m, design, port, ends[0]), unpacked(m, design, port, ends[1]), greeter
+
 
 class SwitchNode(Node):
     """The switch, with a chip on each port. ``side`` has its pins that are no stream's."""
@@ -47,15 +56,18 @@ class SwitchNode(Node):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.switch = switch = self._switch
-        for port, (to_link, from_link) in enumerate(zip(self.to_links, self.from_links, strict=True)):
-            beats = unpacked(m, self.design, port, from_link)
-            unpaired = self._out_of_step(m, port, beats) if self.design.reduces else 0
-            connect_axis(m, beats, switch.inputs[port], user=beats.payload.user | unpaired)
-            connect_axis(m, switch.outputs[port], packed(m, self.design, port, to_link), dest=port)
+        for port, output in enumerate(switch.outputs):
+            sent, received, greeter = self._routed(m, port)
+            unpaired, is_stale = 0, 0
+            if greeter:
+                unpaired, out_of_step = self._pairing(m, port, received, greeter)
+                is_stale = out_of_step & (output.payload.id >= self.design.chips) & output.payload.last
+            connect_axis(m, received, switch.inputs[port], user=received.payload.user | unpaired)
+            connect_axis(m, output, sent, dest=port, user=output.payload.user | is_stale)
         return m
 
-    def _out_of_step(self, m: Module, port: int, beats: Any) -> Value:
-        """Marks a chip's contributions, once it and the switch disagree on which of them is the first.
+    def _pairing(self, m: Module, port: int, beats: Any, greeter: Greeter) -> tuple[Value, Value]:
+        """The mark of a contribution, and whether its chip and the switch disagree on which was the first.
 
         Sums pair packets by their order alone. Only a reset loses any, and it makes one end count anew.
         """
@@ -66,7 +78,9 @@ class SwitchNode(Node):
         is_wrong = out_of_step | (beat.id[0] != contributed)
         with m.If(beats.valid & beats.ready & ends_sum):
             m.d.sync += [contributed.eq(1), out_of_step.eq(is_wrong)]
-        return ends_sum & is_wrong
+        with m.If(contributed & greeter.renewing):
+            m.d.sync += out_of_step.eq(1)
+        return ends_sum & is_wrong, out_of_step
 
 
 class ChipNode(Node):
@@ -95,38 +109,38 @@ class ChipNode(Node):
         return m
 
     def _star(self, m: Module, own: Any) -> None:
-        """The switch knows the source by its port, so ``id`` says whether this chip has asked for a sum."""
-        contributed = Signal()
-        if self.design.reduces:
-            with m.If(own.valid & own.ready & own.payload.last & (own.payload.dest >= self.design.chips)):
+        """The switch knows the source by its port, so ``id`` says whether this chip has asked for a sum.
+
+        A result that comes before then answers what the chip sent before a reset, and is marked. The first
+        contribution waits for a session, after whose start the switch marks such results itself.
+        """
+        contributed, (sent, received, greeter) = Signal(), self._routed(m, 0)
+        is_stale = 0
+        if greeter:
+            asks = named(m, "asks", own.valid & (own.payload.dest >= self.design.chips))
+            m.d.comb += greeter.needs_session.eq(asks)
+            with m.If(asks & own.ready & own.payload.last):
                 m.d.sync += contributed.eq(1)
-        connect_axis(m, own, packed(m, self.design, 0, self.to_links[0]), id=contributed, user=0)
-        connect_axis(m, unpacked(m, self.design, 0, self.from_links[0]), self.o)
+            is_stale = (received.payload.id >= self.design.chips) & received.payload.last & ~contributed
+        connect_axis(m, own, sent, id=contributed, user=0)
+        connect_axis(m, received, self.o, user=received.payload.user | is_stale)
 
     def _ring(self, m: Module, own: Any) -> None:
-        design, chip = self.design, self.chip_id
-        route = data.StructLayout({"cut": 1, "dest": len(chip), "id": len(chip)})
-        m.submodules.router = router = self._crossbar(3, 3, route.size)
-        arriving = [unpacked(m, design, port, link) for port, link in enumerate(self.from_links)]
-        for port, beats in enumerate([own, *arriving]):
-            beat = beats.payload
-            user = Cat(0, beat.dest, chip) if port == _OWN else Cat(beat.user, beat.dest, beat.id)
-            way = named(m, f"way{port}", self._way(beat.dest))
-            connect_axis(m, beats, router.inputs[port], dest=way, user=user)
-        leaving = [packed(m, design, port, link) for port, link in enumerate(self.to_links)]
-        for output, beats in zip(router.outputs, [self.o, *leaving], strict=True):
-            found = route(output.payload.user)
-            connect_axis(m, output, beats, user=found.cut, dest=found.dest, id=found.id)
-
-    def _way(self, dest: Value) -> Value:
-        """No route passes through chip 0, so no circle of links can wait for each other."""
-        chip, half = self.chip_id, self.design.chips // 2
-        forward = Mux(chip == 0, dest <= half, Mux(dest == 0, chip > half, dest > chip))
-        return Mux(dest == chip, _OWN, Mux(forward, _FORWARD, _BACKWARD))
+        m.submodules.router = router = RingRouter(self.design)
+        m.submodules.merge = merge = self._merge(len(router.arrived), 1 + len(self.chip_id))
+        m.d.comb += router.chip_id.eq(self.chip_id)
+        wiring.connect(m, own, router.i)
+        for port in range(2):
+            wiring.connect(m, router.to_links[port], wiring.flipped(self.to_links[port]))
+            wiring.connect(m, wiring.flipped(self.from_links[port]), router.from_links[port])
+        for beats, arriving in zip(router.arrived, merge.inputs, strict=True):
+            connect_axis(m, beats, arriving, dest=0, user=Cat(beats.payload.user, beats.payload.id))
+        user = merge.outputs[0].payload.user
+        connect_axis(m, merge.outputs[0], self.o, user=user[0], id=user[1:])
 
     def _mesh(self, m: Module, own: Any) -> None:
         chips, chip, beat = self.design.chips, self.chip_id, own.payload
-        m.submodules.merge = merge = self._crossbar(chips, 1, 1)
+        m.submodules.merge = merge = self._merge(chips, 1)
         stride = Signal(range(chips))
         m.d.comb += stride.eq(beat.dest - chip + Mux(beat.dest < chip, chips, 0))
         chosen = named(m, "chosen", Mux(own.valid, decode(stride, chips), 0))
@@ -142,8 +156,8 @@ class ChipNode(Node):
         source = named(m, "source", chip + merge.outputs[0].payload.id)
         connect_axis(m, merge.outputs[0], self.o, id=Mux(source >= chips, source - chips, source))
 
-    def _crossbar(self, inputs: int, outputs: int, user_width: int) -> Crossbar:
+    def _merge(self, inputs: int, user_width: int) -> Crossbar:
         """With the shortest queues that pass a beat a cycle, since the links have deep ones."""
-        keys = {"name": "router", "inputs": inputs, "outputs": outputs, "queue_depth": 2}
+        keys = {"name": "router", "inputs": inputs, "outputs": 1, "queue_depth": 2}
         beat = {"data_width": 8 * self.design.beat_bytes, "keep": self.design.switch.keep}
         return Crossbar(CrossbarDesign.parse(keys | beat | {"user_width": user_width}))

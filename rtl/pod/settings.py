@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import ceil
 from typing import Any, Literal, NamedTuple, Self
 
-from amaranth.lib import data
+from amaranth.lib import data, stream
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from ...base.errors import InputError
@@ -18,6 +18,8 @@ MAX_CHIPS = 16
 _LEAST_ACK_INTERVAL = 8
 _PIPELINE_BEATS = 64
 """About what the two ends of a link add to a round trip."""
+_LEAST_FRAME = 64
+"""Beats, of which the header then takes under 2%."""
 _LONGEST_NAME = 64 - len("_switch")
 
 
@@ -26,6 +28,10 @@ class End(NamedTuple):
 
     node: int
     port: int
+
+
+def _wire_beats(link: LinkDesign) -> float:
+    return link.wire_delay * link.word_width * link.lanes / (8 * link.beat_bytes)
 
 
 class PodSettings(Design):
@@ -52,8 +58,7 @@ class PodSettings(Design):
         So Acks may wait no longer than the credits that a round trip leaves spare, or a quarter of them all.
         """
         packet = (link.max_payload + link.header_bytes) / link.beat_bytes
-        round_trip = 2 * link.wire_delay * link.word_width * link.lanes / (8 * link.beat_bytes)
-        spare = link.credits - ceil((round_trip + _PIPELINE_BEATS + link.rows) / packet) - 1
+        spare = link.credits - ceil((2 * _wire_beats(link) + _PIPELINE_BEATS + link.rows) / packet) - 1
         interval = max(_LEAST_ACK_INTERVAL, int(packet * max(spare, link.credits // 4)))
         if link.ack_interval or interval >= link.beats_between_acks:
             return link
@@ -112,6 +117,34 @@ class PodSettings(Design):
         """What a packet gains on each link. In a full mesh, the link itself tells source and destination."""
         return int(self.topology != "full_mesh")
 
+    @property
+    def has_sessions(self) -> bool:
+        """Whether the ends of a link keep a count in common, of credits or of sums, which a reset upsets."""
+        return self.topology == "ring" or self.reduces
+
+    @property
+    def frame_beats(self) -> int:
+        """The fewest whole link packets on which a header costs little."""
+        return -(-_LEAST_FRAME // self.link.rows) * self.link.rows
+
+    @property
+    def segment_beats(self) -> int:
+        """The most of one packet that a ring sends in a row. A header and a trailer fill the frame."""
+        return self.frame_beats - 2
+
+    @property
+    def grant_threshold(self) -> int:
+        """The room in a ring's channel at which credit goes back with no packet to carry it."""
+        return 2 * self.frame_beats
+
+    @property
+    def channel_depth(self) -> int:
+        """The beats that keep a ring's link busy while their credit waits behind a full replay buffer."""
+        link = self.link
+        replayed = (link.credits + 1) * link.rows
+        crossing = min(replayed, ceil(_wire_beats(link)) + _PIPELINE_BEATS) + 2 * link.rows
+        return (replayed + crossing + self.grant_threshold + 2 * self.frame_beats) * 33 // 32
+
     def crossbar(self, **changes: Any) -> CrossbarDesign:
         """The one whose pins the pod has, with ``changes``."""
         sizes = {"inputs": self.chips, "outputs": self.chips, "data_width": 8 * self.beat_bytes}
@@ -120,6 +153,10 @@ class PodSettings(Design):
     def beat(self, *, dest: bool = False, source: bool = False, cut: bool = False) -> data.StructLayout:
         """What a stream carries. With ``cut``, ``user`` marks the end of a packet that a reset cut short."""
         return self.crossbar(user_width=int(cut)).beat(dest=dest, source=source)
+
+    def routed(self) -> stream.Signature:
+        """Beats that have all three."""
+        return stream.Signature(self.beat(dest=True, source=True, cut=True))
 
     def link_beat(self, *, cut: bool = False) -> data.StructLayout:
         """What goes into a link, or with ``cut`` what comes out of one."""

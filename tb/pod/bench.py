@@ -8,6 +8,7 @@ import cocotb
 from ...models.traffic import Packet
 from ...rtl.crossbar.settings import SUM_TYPES
 from ...rtl.pod import PodDesign
+from ...rtl.pod.ring import OWN_SEGMENTS
 from .. import job
 from ..crossbar.sums.chips import Chips
 from ..stream.endpoints import Endpoints
@@ -17,7 +18,11 @@ from .timing import hop_cycles, route
 DESIGN: PodDesign = job.current().design
 CHIPS = range(DESIGN.chips)
 _ROWS = DESIGN.link.rows
-_IN_A_NODE = 2 * DESIGN.switch.queue_depth + DESIGN.switch.sum_latency if DESIGN.has_switch else 8
+_IN_A_NODE = {
+    "switch": 2 * DESIGN.switch.queue_depth + DESIGN.switch.sum_latency,
+    "ring": DESIGN.channel_depth + OWN_SEGMENTS * DESIGN.segment_beats,
+    "full_mesh": 8,
+}[DESIGN.topology]
 _HOP = round(hop_cycles(DESIGN, _ROWS, 2))
 
 
@@ -73,16 +78,18 @@ async def a_stalled_receiver_stops_its_sender(chips: Endpoints) -> None:
 
 @pod_test()
 async def every_chip_sends_past_its_neighbour(chips: Endpoints) -> None:
-    """All at once, in packets longer than a link holds. A ring with shortest paths would deadlock here."""
+    """All at once, in packets longer than a link holds. A ring with one channel would deadlock here."""
     for stride in sorted({2, DESIGN.chips - 2, DESIGN.chips // 2} - {0, DESIGN.chips}):
-        length = link_capacity(DESIGN) + 3 * _IN_A_NODE
+        length = link_capacity(DESIGN) + _IN_A_NODE + 16
         chips.send([Packet(chip, (chip + stride) % DESIGN.chips, length, 0) for chip in CHIPS])
         await chips.drain()
 
 
 @pod_test()
 async def packets_end_anywhere_in_a_link_packet(chips: Endpoints) -> None:
+    """In a ring, also anywhere near the end of a segment."""
     lengths = [n * _ROWS + more for n in (1, 2) for more in (-2, -1, 0, 1) if n * _ROWS + more > 0]
+    lengths += [DESIGN.segment_beats + more for more in (-1, 0, 1, 2) if DESIGN.topology == "ring"]
     chips.stall = lambda dest: chips.rng.random() < 0.2
     chips.send([Packet(chip, chips.rng.choice(CHIPS), n, 0) for n in lengths for chip in CHIPS], ragged=True)
 

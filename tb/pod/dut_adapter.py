@@ -1,6 +1,7 @@
 """A pod in the compiled driver. One link end is compiled once, however many the pod has."""
 
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 
 from amaranth import Module
@@ -8,6 +9,7 @@ from amaranth import Module
 from ...models.traffic import Traffic
 from ...rtl.common.hierarchy import own_module
 from ...rtl.pod import PodDesign
+from ...rtl.pod.greeter import HANDSHAKE_TRIPS
 from ...rtl.pod.nodes import ChipNode, SwitchNode
 from ...rtl.pod.pod import ChipPorts
 from ...rtl.protocols.axi4_stream import AXI4_STREAM
@@ -18,6 +20,7 @@ from ..native.recording import Place, RecordedDutAdapter
 from ..serdes import MOST_TRAINING_WORDS
 from ..serdes.faults import Faults
 from ..stream import ENDPOINTS_HEADER, stream_bench
+from .timing import hop_cycles
 
 _HERE = Path(__file__).parent
 _SOURCES = [*map(_HERE.joinpath, ("dut_adapter.cpp", "chips.h", "follower.h", "links.h")), ENDPOINTS_HEADER]
@@ -56,7 +59,9 @@ def _without_links(design: PodDesign) -> Top:
 def training_cycles(design: PodDesign) -> int:
     """After so many from a reset, every link of a pod with no bit errors is up. Measurements start then."""
     link = design.link
-    return link.cycles_for(MOST_TRAINING_WORDS[link.code]) + link.hold_off_cycles + 8 * link.wire_delay
+    trained = link.cycles_for(MOST_TRAINING_WORDS[link.code]) + link.hold_off_cycles + 8 * link.wire_delay
+    # After the greetings, a ring's first credits take one more trip.
+    return trained + design.has_sessions * (HANDSHAKE_TRIPS + 1) * ceil(hop_cycles(design, 1, 1))
 
 
 def quiet_cycles(design: PodDesign) -> int:
@@ -82,6 +87,7 @@ def pod_dut_adapter(design: PodDesign, traffic: Traffic) -> RecordedDutAdapter:
             "far_ends": [ends.index(far) for far in far_ends.values()],
             "end_nodes": [end.node for end in ends],
             "header_beats": design.header_beats,
+            "trailer_at": (design.segment_beats + 1) * (design.topology == "ring"),
             "training": training,
             "wire_delay": link.wire_delay,
             **Faults(bit_error_rate=design.bit_error_rate).settings(link),

@@ -17,7 +17,8 @@ public:
           inputs_(stream_ports(nodes, 's')),
           outputs_(stream_ports(nodes, 'm')),
           chips_(inputs_.size()),
-          has_headers_(settings.at("header_beats")[0]) {
+          has_headers_(settings.at("header_beats")[0]),
+          trailer_at_(settings.at("trailer_at")[0]) {
         const std::vector<int64_t>&far_ends = settings.at("far_ends"), &node_of = settings.at("end_nodes");
         for (size_t end = 0; end < far_ends.size(); ++end) {
             const StreamPins in(nodes, "to_link" + std::to_string(end) + "_");
@@ -47,7 +48,7 @@ private:
         StreamPins in, out;
         int64_t from, to;
         std::deque<Flow> frames;
-        bool entering = false, leaving = false;  // whether a frame's first beat has passed
+        int64_t entered = 0, left = 0;  // the beats of a frame that have passed
     };
 
     static bool moves(const StreamPins& pins) { return pins.valid.get() && pins.ready.get(); }
@@ -65,26 +66,30 @@ private:
         return flit;
     }
 
+    // A header alone is a greeting, or a ring's credits.
+    bool is_flit(int64_t beat) const { return !has_headers_ || (beat > 0 && beat != trailer_at_); }
+
     void enter(Direction& link, size_t place, int64_t now) {
         if (!moves(link.in)) return;
-        const bool is_first = !std::exchange(link.entering, !link.in.last.get());
-        const uint8_t* const header = link.in.data.bytes();  // HEADER in rtl/pod/headers.py
-        if (is_first && !has_headers_) link.frames.push_back({link.from, link.to});
-        if (is_first && has_headers_) link.frames.push_back(flow(link.to == chips_ ? link.from : header[1], header[0]));
-        else recorder_.put(place, next(link.from, link.frames.back()), now + 1);
+        const int64_t beat = std::exchange(link.entered, link.in.last.get() ? 0 : link.entered + 1);
+        const int64_t dest = link.in.data.get() >> 1 & 31, id = link.in.data.get() >> 6 & 31;  // HEADER in headers.py
+        if (beat == 0 && !has_headers_) link.frames.push_back({link.from, link.to});
+        else if (beat == 0 && link.entered) link.frames.push_back(flow(link.to == chips_ ? link.from : id, dest));
+        if (is_flit(beat)) recorder_.put(place, next(link.from, link.frames.back()), now + 1);
     }
 
     void leave(Direction& link, size_t place, int64_t now) {
         if (!moves(link.out)) return;
-        const bool is_first = !std::exchange(link.leaving, !link.out.last.get());
-        if (!is_first || !has_headers_) within_[{link.to, link.frames.front()}].push_back(recorder_.take(place, now - 1));
-        if (!link.leaving) link.frames.pop_front();
+        const int64_t beat = std::exchange(link.left, link.out.last.get() ? 0 : link.left + 1);
+        if (is_flit(beat)) within_[{link.to, link.frames.front()}].push_back(recorder_.take(place, now - 1));
+        if (!link.left && (beat > 0 || !has_headers_)) link.frames.pop_front();
     }
 
     Recorder& recorder_;
     const std::vector<StreamPins> inputs_, outputs_;
     const int64_t chips_;
     const bool has_headers_;
+    const int64_t trailer_at_;  // 0 for none
     std::deque<Direction> directions_;
     std::map<std::pair<int64_t, Flow>, std::deque<Flit>> within_;  // by node and flow
 };

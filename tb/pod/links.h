@@ -26,7 +26,7 @@ private:
 // In each cycle: `show`, let the nodes settle, and `step`.
 class Links {
 public:
-    // The setting `far_ends` has the number of the end that each is wired to.
+    // The setting `far_ends` has the number of the end that each is wired to. The nodes run while the links train.
     Links(const Numbers& settings, Model& nodes) {
         const std::vector<int64_t>& far_ends = settings.at("far_ends");
         for (size_t end = 0; end < far_ends.size(); ++end) join(ends_.emplace_back(new_Vpart()), end, nodes);
@@ -41,7 +41,10 @@ public:
         reset();
         for (int64_t cycle = 0; cycle < setting(settings, "training") || !all_up(); ++cycle) {
             if (cycle > setting(settings, "patience")) throw CheckFailed("the links were never all up at once");
+            show();
+            nodes.settle();
             step();
+            nodes.edge();
         }
         at_start_ = counts();
     }

@@ -14,8 +14,6 @@ from ...rtl.pod import PodDesign
 from ...rtl.pod.nodes import ROUTER_CYCLES
 from ..link.shape import shape_of
 
-_LEAST_FRAME = 64
-"""Beats, of which the header then takes under 2%."""
 _SWITCH_CYCLES = {"fifo": 2, "voq": 3}
 _FORMULAS = {
     "ring-allreduce": ("all_reduce", "ring"),
@@ -28,8 +26,7 @@ _FORMULAS = {
 
 def packet_flits(design: PodDesign) -> int:
     """The usual size of a collective's packets. With its header, one fills whole link packets."""
-    rows = design.link.rows
-    return -(-_LEAST_FRAME // rows) * rows - design.header_beats
+    return design.segment_beats if design.topology == "ring" else design.frame_beats - design.header_beats
 
 
 def part_flits(design: PodDesign, name: str, flits: int) -> int:
@@ -44,8 +41,9 @@ def route(design: PodDesign, source: int, dest: int) -> list[int]:
         return [source, chips, dest]
     if design.topology == "full_mesh":
         return [source, dest]
-    start, end = (each or chips * (source + dest > chips // 2) for each in (source, dest))
-    return [chip % chips for chip in range(start, end, 1 if end > start else -1)] + [dest]
+    stride = (dest - source) % chips
+    steps = range(stride + 1) if 2 * stride + source % 2 <= chips else range(0, stride - chips - 1, -1)
+    return [(source + step) % chips for step in steps]
 
 
 def _routes(design: PodDesign, name: str) -> list[list[int]]:

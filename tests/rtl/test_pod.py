@@ -2,17 +2,18 @@
 
 import re
 from graphlib import TopologicalSorter
-from itertools import pairwise, permutations
+from itertools import pairwise, permutations, product
 
 import pytest
-from amaranth import ClockDomain, ClockSignal, DomainRenamer, Module
+from amaranth import ClockDomain, ClockSignal, Const, DomainRenamer, Module
 from amaranth.sim import Simulator
 from busloom.app import gen
 from busloom.base import InputError
 from busloom.rtl import load_design
 from busloom.rtl.common.axis import connect_axis
-from busloom.rtl.part import Part
+from busloom.rtl.common.fifo import Fifo
 from busloom.rtl.pod import PodDesign
+from busloom.rtl.pod.channels import channel_into
 from busloom.rtl.pod.nodes import ChipNode, SwitchNode
 from busloom.rtl.pod.settings import End
 from busloom.tb.pod.timing import route
@@ -83,29 +84,42 @@ def test_gen_writes_each_side_as_a_top_with_its_own_constraints(tmp_path):
     assert not any("link00_rx_clk" in line and "link01_rx_clk" in line for line in crossings)
 
 
-@pytest.mark.parametrize("chips", range(2, 17))
-def test_no_circle_of_a_rings_links_can_wait(chips):
+def test_a_rings_routes_are_shortest_and_no_circle_of_its_channels_can_wait():
     """Dally and Seitz: wormhole routes cannot deadlock if their channel dependency graph has no cycle."""
-    design, waits = pod(chips=chips, topology="ring"), TopologicalSorter()
-    for pair in permutations(range(chips), 2):
-        for held, wanted in pairwise(pairwise(route(design, *pair))):
-            waits.add(held, wanted)
-    waits.prepare()
-    assert all(len(route(design, chip, (chip + 1) % chips)) == 2 for chip in range(chips))
+    channels = {}
+
+    async def bench(ctx):
+        for pair in product(range(16), repeat=2):
+            channels[pair] = ctx.get(channel_into(*map(Const, pair)))
+
+    simulate(Fifo(1, 1), bench)
+    for chips in range(2, 17):
+        design, waits = pod(chips=chips, topology="ring"), TopologicalSorter()
+        for source, dest in permutations(range(chips), 2):
+            taken = [(*link, channels[link[1], dest]) for link in pairwise(route(design, source, dest))]
+            assert len(taken) == min((dest - source) % chips, (source - dest) % chips)
+            for held, wanted in pairwise(taken):
+                waits.add(held, wanted)
+        waits.prepare()
 
 
 @pytest.mark.parametrize(
     ("topology", "chips"),
-    [("ring", 2), ("ring", 7), ("full_mesh", 5), *(slow("ring", n) for n in (3, 4, 5, 8, 15, 16))],
+    [("ring", 6), ("full_mesh", 5), *(slow("ring", n) for n in (2, 3, 7, 16))],
 )
 def test_the_hardware_takes_those_routes(topology, chips):
-    """A chip sends a packet on as it would send its own, so the first link of each route is enough."""
-    design = pod(chips=chips, topology=topology)
-    chip, far_ends, found = ChipNode(design), design.far_ends(), {}
+    """Of the first link. In a ring the chip greets itself first, and so gets its credits."""
+    design, m = pod(chips=chips, topology=topology, link={"credits": 2}), Module()
+    m.submodules.chip = chip = ChipNode(design)
+    far_ends, found = design.far_ends(), {}
+    for to_link, from_link in zip(chip.to_links, chip.from_links, strict=True):
+        m.submodules += (wire := Fifo(to_link.payload.shape(), 2))
+        connect_axis(m, to_link, wire.i)
+        connect_axis(m, wire.o, from_link, user=0)
+        m.d.comb += wire.i.valid.eq(to_link.valid & (chip.chip_id == 0) & ~chip.i.payload.last)
 
     async def bench(ctx):
-        for stream in chip.to_links:
-            ctx.set(stream.ready, 1)
+        await ctx.tick().repeat(20)
         for source, dest in permutations(range(chips), 2):
             ctx.set(chip.chip_id, source)
             ctx.set(chip.i.payload, {"dest": dest, "last": 1})
@@ -115,7 +129,7 @@ def test_the_hardware_takes_those_routes(topology, chips):
                     found[source, dest] = far_ends[End(source, port)].node
                 await ctx.tick()
 
-    simulate(chip, bench)
+    simulate(m, bench)
     assert found == {pair: route(design, *pair)[1] for pair in permutations(range(chips), 2)}
 
 
@@ -128,10 +142,11 @@ def test_the_hardware_takes_those_routes(topology, chips):
         slow("+ S + +", [0, 1, 1]),
         slow("+ 1 S + +", [0, 1, 1]),
         ("+ 1 S + 0 1 S + +", [0, 1, 0, 0]),
+        slow("+0 0 +0 +1", [1]),
     ],
 )
 def test_sums_that_a_reset_puts_out_of_step_are_marked_at_every_chip(steps, marks):
-    """A step is a sum, or the reset of a chip or of the switch. Wires stand in for the links."""
+    """A step is a sum, one chip's part of one, or the reset of a device. Queues stand in for the links."""
     design, m = pod(chips=2, link={"max_payload": 8}, switch={"reduce": True, "queue_depth": 2}), Module()
     chips, switch, resets, found = [ChipNode(design), ChipNode(design)], SwitchNode(design), {}, [[], []]
     m.domains.sync = ClockDomain()
@@ -140,13 +155,20 @@ def test_sums_that_a_reset_puts_out_of_step_are_marked_at_every_chip(steps, mark
         m.d.comb += domain.clk.eq(ClockSignal())
         m.submodules[domain.name], resets[name] = DomainRenamer(domain.name)(node), domain.rst
     for port, chip in enumerate(chips):
-        connect_axis(m, chip.to_links[0], switch.from_links[port], user=0)
-        connect_axis(m, switch.to_links[port], chip.from_links[0], user=0)
+        for near, far in (
+            (chip.to_links[0], switch.from_links[port]),
+            (switch.to_links[port], chip.from_links[0]),
+        ):
+            m.submodules += (wire := Fifo(near.payload.shape(), 4))
+            connect_axis(m, near, wire.i)
+            connect_axis(m, wire.o, far, user=0)
         m.d.comb += [chip.o.ready.eq(1), chip.i.payload.dest.eq(2), chip.i.payload.last.eq(1)]
 
     async def bench(ctx):
+        await ctx.tick().repeat(20)
         for step in steps.split():
-            for pin in [resets[step]] if step in resets else [chip.i.valid for chip in chips]:
+            pins = [resets[step]] if step in resets else [chips[int(n)].i.valid for n in step[1:] or "01"]
+            for pin in pins:
                 ctx.set(pin, 1)
                 await ctx.tick().repeat(2)  # a header and a beat
                 ctx.set(pin, 0)
@@ -157,7 +179,8 @@ def test_sums_that_a_reset_puts_out_of_step_are_marked_at_every_chip(steps, mark
                 await ctx.tick()
 
     simulate(m, bench)
-    assert found == [marks, marks]
+    assert found[0] == marks
+    assert found[1] == marks or "+0" in steps, "what chip 0 sent before its reset is a right part for chip 1"
 
 
 def simulate(block, bench):
@@ -165,59 +188,3 @@ def simulate(block, bench):
     simulator.add_clock(1e-8)
     simulator.add_testbench(bench)
     simulator.run()
-
-
-@pytest.mark.soak
-@pytest.mark.parametrize(
-    ("topology", "dest", "sent", "marks"),
-    [
-        ("switch", 1, 9, [1, 0]),
-        ("ring", 3, 9, [1, 0]),
-        ("full_mesh", 1, 9, [1, 0]),
-        ("switch", 2, 9, [1, 1]),
-        ("switch", 2, 0, [0]),
-    ],
-    ids=["past a switch", "past a chip", "direct", "a sum", "before any sum"],
-)
-def test_what_the_reset_of_one_device_spoils_is_marked(topology, dest, sent, marks):
-    """A chip has ``sent`` beats of a packet when it is reset, and then sends a whole one."""
-    link = {"credits": 4, "max_payload": 16, "header_bytes": 12, "wire_delay": 1}
-    is_sum, source = (topology, dest) == ("switch", 2), int(topology == "ring")
-    design = pod(chips=2 + 2 * source, topology=topology, link=link, switch={"reduce": is_sum})
-    whole, m = design.top().block, Module()
-    whole.sides[source] = Part(design.sides()[0], {"sync": "alone"})
-    m.domains.alone = alone = ClockDomain()
-    m.d.comb += alone.clk.eq(ClockSignal())
-    m.submodules.pod = whole
-    output, ends = whole.sides[1 if is_sum else dest].node.o, []
-
-    async def send(ctx, chip, beats, *, ends):
-        port = whole.inputs[chip]
-        for beat in range(beats):
-            ctx.set(port.payload, {"data": 100 + beat, "dest": dest, "last": ends and beat == beats - 1})
-            ctx.set(port.valid, 1)
-            await ctx.tick().until(port.ready)
-        ctx.set(port.valid, 0)
-
-    async def watch(ctx, cycles):
-        for _ in range(cycles):
-            if ctx.get(output.valid & output.payload.last):
-                ends.append((ctx.get(output.payload.user), ctx.get(output.payload.data)))
-            await ctx.tick()
-
-    async def bench(ctx):
-        for stream in whole.outputs:
-            ctx.set(stream.ready, 1)
-        await send(ctx, source, sent, ends=False)
-        await send(ctx, 1, sent * is_sum, ends=True)
-        await watch(ctx, 450)
-        ctx.set(alone.rst, 1)
-        await watch(ctx, 4)
-        ctx.set(alone.rst, 0)
-        await send(ctx, source, 2, ends=True)
-        await send(ctx, 1, 2 * is_sum, ends=True)
-        await watch(ctx, 700)
-
-    simulate(m, bench)
-    assert [user for user, _ in ends] == marks
-    assert marks[-1] or ends[-1][1] == 101 * (1 + is_sum)

@@ -10,11 +10,14 @@ from busloom.base.errors import CheckError
 from busloom.models.schedules import COLLECTIVES, SUMS
 from busloom.models.traffic import Traffic
 from busloom.rtl import load_design
+from busloom.rtl.pod import PodDesign
+from busloom.tb.harness import Bench
 from busloom.tb.measure import measure_once, record
 from busloom.tb.native.recording import Stay
-from busloom.tb.pod import timing
+from busloom.tb.pod import resets, timing
 from busloom.tb.pod.algorithms import Collective, collective
 from busloom.tb.pod.collectives import measure_collective, run_collective
+from busloom.tb.regression import run_bench
 from support import assert_harnesses_agree, failures
 
 STAR, RING = load_design("pod_star"), load_design("pod_ring")
@@ -183,6 +186,20 @@ def test_a_recording_follows_each_flit_along_its_route(design):
         assert visited == (
             timing.route(design, source, dest) if source != dest or design.has_switch else [dest]
         )
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    ("topology", "chips", "rounds"), [("switch", 2, 100), ("ring", 4, 25), ("full_mesh", 2, 25)]
+)
+def test_two_resets_in_a_row_leave_nothing_wrong_and_unmarked(topology, chips, rounds, tmp_path):
+    link = {"credits": 4, "max_payload": 16, "header_bytes": 12, "wire_delay": 1}
+    design = PodDesign.parse(
+        {"name": "tiny", "chips": chips, "topology": topology, "link": link, "switch": {"reduce": True}}
+    )
+    bench = Bench(resets.__name__, {"rounds": rounds}, resets.with_own_resets)
+    (outcome,) = run_bench(design, bench, tmp_path)
+    assert not outcome.failure, f"seed {outcome.seed}, {outcome.log}"
 
 
 @pytest.mark.soak
