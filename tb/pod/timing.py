@@ -15,7 +15,7 @@ from ...rtl.pod.nodes import ROUTER_CYCLES
 from ..link.shape import shape_of
 
 _SWITCH_CYCLES = {"fifo": 2, "voq": 3}
-_FORMULAS = {
+FORMULAS = {
     "ring-allreduce": ("all_reduce", "ring"),
     "all-gather": ("all_gather", "ring"),
     "reduce-scatter": ("reduce_scatter", "ring"),
@@ -64,7 +64,7 @@ def _busiest(design: PodDesign, name: str) -> float:
 
 def _sent(design: PodDesign, name: str, flits: int) -> float:
     """By each chip."""
-    operation, algorithm = _FORMULAS[name]
+    operation, algorithm = FORMULAS[name]
     return float(ideal.load(operation, algorithm, _padded(design, name, flits), design.chips))
 
 
@@ -89,7 +89,7 @@ def predicted_cycles(design: PodDesign, name: str, flits: int, size: int | None 
     frames = round(sent * _busiest(design, name)) / frame
     rate = sent / max(sent, link.stream_cycles(frames, design.link.beats_between_acks * is_two_way))
     hop = hop_cycles(design, size, _longest(design, name), is_sum=name in SUMS)
-    operation, algorithm = _FORMULAS[name]
+    operation, algorithm = FORMULAS[name]
     return float(
         ideal.time(operation, algorithm, _padded(design, name, flits), design.chips, rate, hop, size)
     )
