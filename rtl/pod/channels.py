@@ -17,6 +17,8 @@ from ..protocols.axi4 import fires
 from .headers import CHANNELS, GRANTS, HEADER
 from .settings import PodSettings
 
+BUFFER_CYCLES = 2
+
 
 def channel_into(chip: Value, dest: Value) -> Value:
     """One-hot: for that chip itself, or past it to a lower number, or to a higher.
@@ -33,7 +35,7 @@ def grant_beats(design: PodSettings) -> int:
 
 
 class Buffer(wiring.Component):
-    """A queue of routed beats in block RAM. A beat takes two cycles."""
+    """A queue of routed beats in block RAM. A beat takes ``BUFFER_CYCLES``."""
 
     i: Any
     o: Any

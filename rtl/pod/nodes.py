@@ -18,7 +18,7 @@ from .ring import RingRouter
 from .settings import PodSettings
 
 ROUTER_CYCLES = 2
-"""Through the crossbar within a chip."""
+"""Through the crossbar that merges what arrives at a chip."""
 
 
 class Node(wiring.Component):

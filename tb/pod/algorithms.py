@@ -151,9 +151,7 @@ def collective(design: PodDesign, name: str, flits: int, traffic: Traffic) -> Co
         fix = "switch.reduce = true" if design.has_switch else 'topology = "switch" and switch.reduce = true'
         raise InputError(f"{design.name} has no switch that reduces; set {fix}", key="collective")
     if name == "all-to-all" and design.topology == "ring":
-        # Chips near the busiest links would otherwise finish early, and leave those links idle at the end.
-        ahead, each = timing.window(design, size), len(listed.packets) // chips
-        listed = replace(listed, needs=[max(0, sent - ahead) for sent in range(each)] * chips)
+        listed = replace(listed, packets=_farthest_first(listed.packets, chips))
     note = (
         f"Every chip's result is checked against NumPy. The links' payload rate allows no less than "
         f"{timing.bound_cycles(design, name, flits):,.0f} cycles. With no bit errors and ready receivers, "
@@ -169,3 +167,13 @@ def collective(design: PodDesign, name: str, flits: int, traffic: Traffic) -> Co
         beat_words=design.beat_bytes // 4,
         sum_tags=tags,
     )
+
+
+def _farthest_first(packets: Sequence[Packet], chips: int) -> list[Packet]:
+    """In each round of a ring's all-to-all, so that directions take turns and its last trips are short."""
+    rounds = (packets[at : at + chips - 1] for at in range(0, len(packets), chips - 1))
+    return [
+        packet
+        for each in rounds
+        for packet in sorted(each, key=lambda packet: abs(2 * abs(packet.dest - packet.source) - chips))
+    ]

@@ -5,12 +5,13 @@ The link's analytical model gives those formulas their rate and the latency of a
 
 from collections import Counter
 from itertools import pairwise, permutations
-from math import ceil
+from statistics import fmean
 
 from ...models.cluster import ideal
 from ...models.links import AnalyticalModel
 from ...models.schedules import SUMS
 from ...rtl.pod import PodDesign
+from ...rtl.pod.channels import BUFFER_CYCLES
 from ...rtl.pod.nodes import ROUTER_CYCLES
 from ..link.shape import shape_of
 
@@ -74,8 +75,13 @@ def payload_rate(design: PodDesign) -> float:
 
 
 def bound_cycles(design: PodDesign, name: str, flits: int) -> float:
-    """The time that the busiest link needs at its payload rate, or a chip's port at a flit a cycle."""
-    return _sent(design, name, flits) * max(1, _busiest(design, name) / payload_rate(design))
+    """The time that links need at their payload rate, or a chip's port at a flit a cycle.
+
+    It is that of shortest paths which load their links evenly, so a ring may halve what goes half way round.
+    """
+    loads = _loads(design, name)
+    share = fmean(loads.values()) * design.chips / len(_routes(design, name))
+    return _sent(design, name, flits) * max(1, share / payload_rate(design))
 
 
 def predicted_cycles(design: PodDesign, name: str, flits: int, size: int | None = None) -> float:
@@ -88,11 +94,10 @@ def predicted_cycles(design: PodDesign, name: str, flits: int, size: int | None 
     is_two_way = any((far, near) in loads for near, far in loads)
     frames = round(sent * _busiest(design, name)) / frame
     rate = sent / max(sent, link.stream_cycles(frames, design.link.beats_between_acks * is_two_way))
-    hop = hop_cycles(design, size, _longest(design, name), is_sum=name in SUMS)
-    operation, algorithm = FORMULAS[name]
-    return float(
-        ideal.time(operation, algorithm, _padded(design, name, flits), design.chips, rate, hop, size)
-    )
+    # Routes differ only in a ring's all-to-all, where the longest go first.
+    hops = [hop_cycles(design, size, len(each) - 1, is_sum=name in SUMS) for each in _routes(design, name)]
+    time = ideal.time(*FORMULAS[name], _padded(design, name, flits), design.chips, rate, fmean(hops), size)
+    return max(float(time), *hops)
 
 
 def hop_cycles(design: PodDesign, flits: int, links: int, *, is_sum: bool = False) -> float:
@@ -105,22 +110,9 @@ def hop_cycles(design: PodDesign, flits: int, links: int, *, is_sum: bool = Fals
     if design.has_switch:
         switch = design.switch.sum_latency if is_sum else _SWITCH_CYCLES[design.switch.queues]
         return crossing + switch + design.header_beats
-    return crossing + (links * (ROUTER_CYCLES + 1) + 1 if design.topology == "ring" else ROUTER_CYCLES)
-
-
-def window(design: PodDesign, size: int) -> int:
-    """By how many packets of ``size`` flits a chip may run ahead of what it has received, in an all-to-all.
-
-    That is two rounds, and those that the longest route holds.
-    """
-    name, beats = "all-to-all", size + design.header_beats
-    period = beats * max(1, _busiest(design, name) / _link(design, beats).beats_per_cycle)
-    return 2 * (design.chips - 1) + ceil(hop_cycles(design, size, _longest(design, name)) / period)
-
-
-def _longest(design: PodDesign, name: str) -> int:
-    """The links on the longest route."""
-    return max(map(len, _routes(design, name))) - 1
+    if design.topology == "ring":
+        crossing += (links + 1) * BUFFER_CYCLES + links * design.header_beats - 1
+    return crossing + ROUTER_CYCLES
 
 
 def _padded(design: PodDesign, name: str, flits: int) -> int:

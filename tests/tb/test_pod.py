@@ -135,12 +135,10 @@ def test_the_rtl_gives_what_numpy_does_through_bit_errors(design, name):
 @each_run
 def test_the_model_predicts_the_time(design, name):
     is_contended = (design.topology, name) == ("ring", "all-to-all")
-    for flits in [6000] if is_contended else [1, 60, 250, 1000, 6000]:
+    for flits in [1000, 6000] if is_contended else [1, 60, 250, 1000, 6000]:
         cycles = measure_collective(design, name, flits).cycles
         assert cycles > timing.bound_cycles(design, name, flits)
-        assert timing.predicted_cycles(design, name, flits) == pytest.approx(
-            cycles, rel=0.05 + 0.05 * is_contended
-        )
+        assert timing.predicted_cycles(design, name, flits) == pytest.approx(cycles, rel=0.05)
 
 
 @pytest.mark.soak
