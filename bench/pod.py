@@ -13,6 +13,8 @@ from busloom.rtl.pod import PodDesign
 from busloom.tb.pod import timing
 from busloom.tb.pod.collectives import measure_collective
 
+from .parts import run_parts
+
 COLLECTIVES = ("ring-allreduce", "switch-allreduce", "all-gather", "reduce-scatter", "all-to-all")
 SIZES = [*(128 << 2 * n for n in range(7)), 16 << 20]
 _TOPOLOGY_BYTES, _ERROR_BYTES = 512 << 10, 128 << 10
@@ -108,16 +110,11 @@ def errors(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (collectives, topologies, errors)}
     parser = argparse.ArgumentParser(prog="python -m bench.pod", description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="run only this part; may repeat")
     parser.add_argument("--design", default="pod_8", help="a pod's file, or an example")
     parser.add_argument("--largest", type=parse_size, default=SIZES[-1], metavar="BYTES", help="of a message")
     parser.add_argument("--plot", type=Path, metavar="FILE.png", help="draw the RTL and the model together")
-    options = parser.parse_args()
-    for name in options.only or parts:
-        parts[name](options)
-        print(flush=True)
+    run_parts(parser, collectives, topologies, errors)
 
 
 if __name__ == "__main__":

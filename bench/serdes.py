@@ -18,6 +18,8 @@ from busloom.rtl.serdes import SerdesDesign
 from busloom.tb.link.goodput import goodput, shape_of
 from busloom.tb.serdes.faults import Faults
 
+from .parts import run_parts
+
 DESIGNS = {
     "serdes, 64b66b": SerdesDesign.parse({"name": "phy", "code": "64b66b"}),
     "serdes, 128b130b": SerdesDesign.parse({"name": "phy"}),
@@ -108,9 +110,7 @@ def pcie(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (fpga, link, channel, model, pcie)}
     parser = argparse.ArgumentParser(prog="python -m bench.serdes", description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="run only this part; may repeat")
     parser.add_argument("--seeds", type=int, default=1, help="of place and route; 0 for area alone")
     parser.add_argument(
         "--peer", type=Path, action="append", metavar="FILE", help="a peer's Verilog; may repeat"
@@ -119,10 +119,7 @@ def main() -> None:
         "--route-up-to", type=int, default=8000, metavar="LUTS", help="larger ones get no clock"
     )
     parser.add_argument("--peer-top", default="eth_phy_10g", metavar="MODULE", help="the peer's top module")
-    options = parser.parse_args()
-    for name in options.only or parts:
-        parts[name](options)
-        print(flush=True)
+    run_parts(parser, fpga, link, channel, model, pcie)
 
 
 if __name__ == "__main__":

@@ -3,41 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..common.axis import axis_ports, connect_axis
-from ..common.fifo import next_slot
 from ..common.hierarchy import own_module
-from ..common.ram import lut_ram
 from ..common.select import total
-from ..link import LinkDesign
+from ..link.cable import Cable
 from ..part import Part
 from ..top import SIGNALS, Pin, Port
 from .nodes import ChipNode
 from .settings import PodSettings
 from .sides import SideDesign
-
-
-class Cable(wiring.Component):
-    """The lanes of one direction, which take ``wire_delay`` cycles. A reset empties it."""
-
-    i: Any
-    o: Any
-
-    def __init__(self, link: LinkDesign) -> None:
-        self._delay = link.wire_delay
-        super().__init__({"i": In(link.lanes_signature), "o": Out(link.lanes_signature)})
-
-    def elaborate(self, platform: object) -> Module:
-        m, delay = Module(), self._delay
-        slot = Signal(range(delay))
-        filled = Signal()
-        m.d.sync += [slot.eq(next_slot(slot, delay)), filled.eq(filled | (slot == delay - 1))]
-        oldest = lut_ram(m, "in_flight", Cat(self.i.words), 1, slot, slot, delay)
-        m.d.comb += Cat(self.o.words).eq(Mux(filled, oldest, 0))
-        return m
 
 
 class ChipPorts(wiring.Component):

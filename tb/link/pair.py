@@ -3,12 +3,12 @@
 from typing import Any
 
 from amaranth import Cat, ClockDomain, ClockSignal, Module, Mux, ResetSignal, Signal, Value
-from amaranth.lib import memory, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ...rtl.common.axis import axis_ports
-from ...rtl.common.fifo import next_slot
 from ...rtl.link import LinkDesign
+from ...rtl.link.cable import Cable
 from ...rtl.part import Part
 from ...rtl.protocols.axi4_stream import AXI4_STREAM
 from ...rtl.protocols.plain import LANES, STATUS
@@ -44,15 +44,11 @@ class Wire(wiring.Component):
         return m
 
     def _delayed(self, m: Module, words: Value) -> Value:
-        delay = self._design.wire_delay
-        if not delay:
+        if not self._design.wire_delay:
             return words
-        m.submodules.ring = ring = memory.Memory(shape=len(words), depth=delay, init=[])
-        write, read = ring.write_port(), ring.read_port(domain="comb")
-        slot, filled = Signal(range(delay), name="slot"), Signal(name="filled")
-        m.d.sync += [slot.eq(next_slot(slot, delay)), filled.eq(filled | (slot == delay - 1))]
-        m.d.comb += [write.addr.eq(slot), write.data.eq(words), write.en.eq(1), read.addr.eq(slot)]
-        return Mux(filled, read.data, 0)
+        m.submodules.cable = cable = Cable(self._design)
+        m.d.comb += Cat(cable.i.words).eq(words)
+        return Cat(cable.o.words)
 
 
 def wire(m: Module, name: str, design: LinkDesign, sender: Any, receiver: Any) -> Wire:
