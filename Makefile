@@ -52,8 +52,8 @@ prove: .venv/run.stamp ## Run the formal proofs. BLOCK= as for sim
 mutate: .venv/run.stamp ## Run mutation testing on each kind of block. BLOCK= SEED=
 	@$(BIN)/busloom mutate $(BLOCK) --seed "$(SEED)"
 
-soak: .venv/dev.stamp ## Run the long tests
-	$(BIN)/pytest -q -n auto --dist worksteal -m soak
+soak: .venv/dev.stamp ## Run the long tests. It lists the slowest, and leaves build/soak.xml
+	$(BIN)/pytest -q -n auto --dist worksteal -m soak --durations 30 --junit-xml build/soak.xml
 
 bench: .venv/dev.stamp ## Measure the figures in the docs. BLOCK=axi|noc|serdes|tunnel|pod|cluster|limits PEER=file BOOKSIM=binary DATA=folder
 	$(if $(filter-out axi noc serdes tunnel pod cluster limits,$(BLOCK)),$(error BLOCK must be axi, noc, serdes, tunnel, pod, cluster or limits))

@@ -1,6 +1,7 @@
 """Every design inside the limits generates: each key at each end of its range, and the largest designs."""
 
 import re
+from collections import Counter
 
 import pytest
 from busloom import app
@@ -28,6 +29,7 @@ NEEDS = {
     ("crossbar_8x8_voq", "outputs", "maximum"): {"inputs": 2},
 }
 """What else must change for a key to reach that end, or the nearest value that the other keys allow."""
+MOST_COPIES = 16
 
 
 def ends():
@@ -46,8 +48,25 @@ LARGEST = [
 ]
 
 
+def without_copies(text):
+    """The Verilog with an empty module in each place of one that has many, and the names of the real ones.
+
+    Icarus elaborates every instance anew, which for the largest mesh takes many minutes and 11 GB.
+    """
+    instances = Counter(re.findall(r"^ +(\w+) \w+ \($", text, re.MULTILINE))
+    copied = [module for module, count in instances.items() if count > MOST_COPIES]
+    for module in copied:
+        header = rf"(?ms)^module {module}( \(.*?^\);\n)"
+        text, count = re.subn(header, rf"\g<0>endmodule\nmodule {module}_once\1", text)
+        assert count == 1
+    return text, [f"{module}_once" for module in copied]
+
+
 @pytest.mark.parametrize(("example", "keys"), [*ends(), *LARGEST])
 def test_it_generates_verilog_that_icarus_reads(example, keys, tmp_path):
     made = app.gen(example, tmp_path, overrides=keys)
-    icarus = tools.require(tools.ICARUS).path
-    assert process.run([icarus, "-g2005", "-tnull", "-s", made.top, *made.verilog]).stdout == ""
+    (file,) = made.verilog
+    text, copied = without_copies(file.read_text())
+    file.write_text(text)
+    icarus, tops = tools.require(tools.ICARUS).path, [f"-s{top}" for top in (made.top, *copied)]
+    assert process.run([icarus, "-g2005", "-tnull", *tops, file]).stdout == ""

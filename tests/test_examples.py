@@ -46,12 +46,15 @@ def test_lint_in_four_tools(name, tmp_path):
     assert [str(each.code) for each in compilation.getAllDiagnostics() if each.isError()] == []
 
 
-@pytest.mark.parametrize("simulator", ["verilator", slow("icarus")])
 @pytest.mark.parametrize(
-    "kind", [kind if kind in ("bus", "crossbar", "axi") else slow(kind) for kind in KINDS]
+    ("kind", "simulator"),
+    [
+        *((kind, "verilator") for kind in ("bus", "crossbar", "axi")),
+        *(slow(kind, "icarus") for kind in KINDS),
+    ],
 )
 def test_the_default_regression_passes(kind, simulator, tmp_path):
-    """The SerDes, the link and the pod take longest. Their own tests run their benches on smaller designs."""
+    """`make soak` runs every kind on Verilator too, with coverage, in app/test_coverage.py."""
     regression = sim(kind, simulator=simulator, output=tmp_path)
     assert {command: outcome.failure for outcome, command in regression.reproducers.items()} == {}
     assert regression.passed > 0

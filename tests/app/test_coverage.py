@@ -33,7 +33,6 @@ def whole(tmp_path_factory):
     return sim("bus_soc", coverage=True, output=tmp_path_factory.mktemp("whole"))
 
 
-@pytest.mark.soak
 def test_the_regression_of_a_bus_hits_every_bin(whole):
     assert missed(whole) == []
     assert not whole.coverage.designs[0].tally.unplanned
