@@ -79,7 +79,7 @@ def patterns() -> Iterator[Row]:
 
 
 def draw_curves(file: Path) -> None:
-    figure = new_figure(10, 4)
+    figure = new_figure(10, 4.4)
     variants = {"uniform": {"optimize": "throughput"}, "transpose": {"routing": "adaptive"}}
     for axes, (pattern, curve) in zip(figure.subplots(1, 2, sharey=True), CURVES.items(), strict=True):
         axes.plot(*zip(*curve, strict=True), "s--", color="0.45", markersize=4, label="BookSim, XY")
@@ -96,7 +96,7 @@ def draw_curves(file: Path) -> None:
         axes.axhline(LATENCY_LIMIT, color="0.6", linestyle=":", label=f"{LATENCY_LIMIT} cycles")
         axes.set(title=f"8×8, {pattern}", xlabel="Offered load (flits a cycle for each node)", xlim=(0, 0.5))
         logarithmic_y(axes)
-        axes.legend(loc="best")
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False)
     figure.axes[0].set_ylabel("Mean packet latency (cycles)")
     save(figure, file)
 

@@ -6,6 +6,8 @@ import numpy as np
 
 _MARGIN = 0.04
 """Of an axis's length, between the farthest point and a limit that had to move."""
+_UNDER_LINES = 1.9
+"""Matplotlib draws the grid at 1.5, and lines and their markers at 2."""
 
 
 def show_every_point(axes: Any) -> None:
@@ -16,6 +18,8 @@ def show_every_point(axes: Any) -> None:
         if line.get_marker() != "None":
             line.set(clip_on=False, in_layout=False)  # or half of a marker at zero would be cut off
     _mark_what_has_no_value(axes)
+    if legend := axes.get_legend():
+        legend.set_zorder(_UNDER_LINES)
 
 
 def _widen(axes: Any, name: str, least: float, most: float) -> None:

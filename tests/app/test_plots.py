@@ -115,6 +115,9 @@ def test_every_point_lies_inside_its_axes(name, tmp_path, monkeypatch):
         figures.render(drawn)
     (figure,) = saved
     assert [point for axes in figure.axes for point in hidden_points(axes)] == []
+    for axes in (axes for axes in figure.axes if axes.get_legend()):
+        marked = [line for line in axes.get_lines() if line.get_marker() != "None"]
+        assert all(line.zorder > axes.get_legend().zorder for line in marked)
     crosses = [line for axes in figure.axes for line in axes.get_lines() if line.get_marker() == "x"]
     assert len({(line.axes, x) for line in crosses for x in line.get_xdata()}) == without_value
 

@@ -50,5 +50,5 @@ def latency_figure(curve: Curve) -> Any:
     axes.set(title=title_of(curve.points[0]), xlim=(0, 1.05 * max([widest, *loads])))
     axes.set(xlabel="Offered load (flits a cycle for each source)", ylabel="Packet latency (cycles)")
     axes.grid(alpha=0.3)
-    axes.legend(loc="best", fontsize=9, framealpha=0.5)
+    axes.legend(loc="best", fontsize=9)
     return figure
