@@ -47,12 +47,10 @@ class WriteFault(NamedTuple):
 COMMON_READ_FAULT, COMMON_WRITE_FAULT = ReadFault("rlast", "eager"), WriteFault("w", "address")
 
 # RRESP, ARSIZE and ARBURST so seldom differ from one beat to the next that an eager one could go unseen.
+# An RID or an ARLEN of 0 would break another rule first.
 READ_FAULTS = [
     *(ReadFault(signal, "eager") for signal in ("rid", "rdata", "arid", "araddr", "arlen")),
-    *(
-        ReadFault(signal, "gated")
-        for signal in ("rid", "rdata", "arid", "araddr", "arlen", "arsize", "arburst")
-    ),
+    *(ReadFault(signal, "gated") for signal in ("rdata", "arid", "araddr", "arsize", "arburst")),
     *(ReadFault(signal, "pulse") for signal in ("rvalid", "arvalid")),
 ]
 WRITE_FAULTS = [

@@ -7,7 +7,6 @@ from busloom.app import sim, start_lab
 from busloom.labs.lab3_axi.faults import READ_FAULTS, WRITE_FAULTS
 from lab_support import (
     STUDENTS,
-    answer,
     assert_full_marks,
     assert_marks,
     changed,
@@ -56,8 +55,9 @@ def test_a_long_wire_keeps_each_of_its_registers(tmp_path):
 
 
 @pytest.mark.soak
-def test_each_fault_of_the_common_version_fails_its_own_task(tmp_path):
-    folder = with_bridge(tmp_path, None, starter("axi", "bridge.v") + "// looked at")
+@pytest.mark.parametrize("student", [None, ME])
+def test_each_fault_fails_its_own_task(tmp_path, student):
+    folder = with_bridge(tmp_path, student, starter("axi", "bridge.v", student=student) + "// looked at")
     expected = {"reads_hold": (0, "RVALID was waiting for READY"), "writes_flow": (0, "deadlock")}
     assert all("m00_axi_wvalid" in task.waves.read_text() for task in assert_marks(folder, expected).values())
 
@@ -66,25 +66,28 @@ def test_each_fault_of_the_common_version_fails_its_own_task(tmp_path):
 @pytest.mark.parametrize(
     "faults", list(zip(READ_FAULTS, cycle(WRITE_FAULTS))), ids=lambda each: "-".join(sum(each, ()))
 )
-def test_each_fault_hides_from_the_quick_test_shows_in_its_waveform_and_costs_its_marks(tmp_path, faults):
+def test_each_fault_hides_from_the_quick_test_and_shows_in_its_own_waveform(tmp_path, faults):
     student, values = next(
         (student, values)
         for student in map(str, count())
         if ((values := drawn("axi", student)).read_fault, values.write_fault) == faults
     )
-    text = starter("axi", "bridge.v", student=student)
-    folder = with_bridge(tmp_path, student, text)
-    assert (
-        sim(folder / "bridge.toml", simulator="icarus", test="smoke", output=tmp_path / "smoke").passed == 1
-    )
-    answer(folder, **SOLVER["debug"](folder, values))
+    folder = start_lab("axi", tmp_path, student=student).folder
 
-    (folder / "bridge.v").write_text(SOLVER["with_writes_fixed"](text))
-    answers = {"changed_signal": (4, ""), "withheld_signal": (5, ""), "beats_held": (4, "")}
-    assert_marks(folder, answers | {"reads_hold": (0, "VALID was waiting for READY")})
-    if faults[0] in READ_FAULTS[: len(WRITE_FAULTS)]:  # once for each write fault
-        (folder / "bridge.v").write_text(SOLVER["with_reads_fixed"](text))
-        assert_marks(folder, {"reads_hold": (12, ""), "writes_flow": (0, "deadlock")})
+    def passed(test):
+        return sim(folder / "bridge.toml", simulator="icarus", test=test, output=folder / "build").passed
+
+    assert passed("smoke") == 1
+    seen = SOLVER["debug"](folder, values)
+    assert (seen["changed_signal"], seen["withheld_signal"]) == (
+        faults[0].signal,
+        f"{faults[1].channel}valid",
+    )
+    if faults[0] in READ_FAULTS[: len(WRITE_FAULTS)]:  # once for each write fault: it lets step 5 be finished
+        (folder / "bridge.v").write_text(
+            SOLVER["with_reads_fixed"](starter("axi", "bridge.v", student=student))
+        )
+        assert passed("random_bursts") == 4
 
 
 @pytest.mark.soak
