@@ -145,19 +145,22 @@ class AnalyticalModel:
     def stream_cycles(self, frames: float, ack_interval: int = 0) -> float:
         """To send so many frames, from a start with every credit, and with no errors.
 
-        With an ``ack_interval``, as much flows the other way. Statuses then take time from packets. They go
-        only at that interval while an end is busy, which holds credits back.
+        With an ``ack_interval``, as much flows the other way. Statuses then take time from packets, and a
+        packet that has just got its credit may wait for two. While an end is busy they go only at that
+        interval, which holds credits back. Ends that are short of credit fall into step, so that a status
+        waits for no packet unless the interval holds several.
         """
-        shape, packet, period = self._shape, self._packet, 0.0
+        shape, packet, loop, held = self._shape, self._packet, self.credit_loop, 0.0
         if ack_interval:
             # A status waits for the end of a packet, and most of a long frame's packets are full.
             full = AnalyticalModel(shape, min(self._payload, shape.max_payload))._packet
             between = full * ceil((ack_interval - self._status_beats) * self._beat / full)
             period = between + (self._status_beats + (shape.beat_words > 1)) * self._beat
             packet *= period / between
-        # A window of credits lasts for the loop, and for the period times the share of it that is busy.
-        busy, loop, packets = shape.credits * packet, self.credit_loop, frames * self._packets
-        window = loop / 2 + sqrt(loop**2 / 4 + period * busy)
+            loop, held = loop + 2 * self._status_beats * self._beat, between - full
+        # A window of credits lasts for the loop, and for `held` times the share of it that is busy.
+        busy, packets = shape.credits * packet, frames * self._packets
+        window = loop / 2 + sqrt(loop**2 / 4 + held * busy)
         return packets * packet + (ceil(packets) - 1) // shape.credits * max(0.0, window - busy)
 
     def shares(self, bit_error_rate: float = 0.0) -> Shares:

@@ -4,12 +4,14 @@ The link's analytical model gives those formulas their rate and the latency of a
 """
 
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise, permutations
 from statistics import fmean
 
 from ...models.cluster import ideal
 from ...models.links import AnalyticalModel
 from ...models.schedules import SUMS
+from ...rtl.link.settings import MAX_CREDITS
 from ...rtl.pod import PodDesign
 from ...rtl.pod.channels import BUFFER_CYCLES
 from ...rtl.pod.nodes import ROUTER_CYCLES
@@ -96,8 +98,16 @@ def predicted_cycles(design: PodDesign, name: str, flits: int, size: int | None 
     rate = sent / max(sent, link.stream_cycles(frames, design.link.beats_between_acks * is_two_way))
     # Routes differ only in a ring's all-to-all, where the longest go first.
     hops = [hop_cycles(design, size, len(each) - 1, is_sum=name in SUMS) for each in _routes(design, name)]
-    time = ideal.time(*FORMULAS[name], _padded(design, name, flits), design.chips, rate, fmean(hops), size)
+    hop = fmean(hops) + _stall(design, size, None if FORMULAS[name][1] == "ring" else rate)
+    time = ideal.time(*FORMULAS[name], _padded(design, name, flits), design.chips, rate, hop, size)
     return max(float(time), *hops)
+
+
+def _stall(design: PodDesign, flits: int, rate: float | None) -> float:
+    """What waiting for credits adds to the time to send a packet: at ``rate``, or on an idle link."""
+    beats = flits + design.header_beats
+    ample = AnalyticalModel(replace(shape_of(design.link), credits=MAX_CREDITS), beats * design.beat_bytes)
+    return max(0, (flits / rate if rate else _link(design, beats).stream_cycles(1)) - ample.stream_cycles(1))
 
 
 def hop_cycles(design: PodDesign, flits: int, links: int, *, is_sum: bool = False) -> float:
