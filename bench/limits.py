@@ -92,6 +92,10 @@ COMMANDS: dict[str, Callable[[int], str]] = {
     "Flits in a router's buffer": _set("mesh_4x4", "buffer_depth"),
     "Credits of a link": _set("link_x1", "credits"),
     "Cycles on a link's wire": _set("link_x1", "wire_delay"),
+    "Chips of a pod": _set("pod_8", "chips"),
+    "Flits at each chip in a pod's collective": lambda n: (
+        f"measure pod_8 --collective all-gather --collective-flits {n}"
+    ),
     "Cycles measured": lambda n: f"measure bus_4x4 --load 0.1 --cycles {n}",
     "Flits in a packet": lambda n: f"measure crossbar_8x8 --load 0.1 --packet-flits {n}",
     "Cycles of a replay of eight ports": lambda n: f"replay crossbar_8x8 --load 0.1 --cycles {n}",

@@ -47,8 +47,8 @@ def test_with_no_library_the_clusters_formulas_give_the_pods_time(name, cycles_o
     """But for the knee of a ring, which the cluster's formula rounds off. Its two terms hold there too."""
     formula = timing.FORMULAS[name]
     share = ideal.load(*formula, LARGE, POD.chips) / cycles_of(POD, name, LARGE) / RATE
-    # A level has one efficiency, that of full packets, and an all-to-all of a flit for each peer has less.
-    for flits in (8, 32, 128, 512, 2048, 8192, 2 * LARGE)[name == "all-to-all" :]:
+    # A level has one efficiency, that of full packets, so an all-to-all needs one for each peer.
+    for flits in (8, 32, 128) * (name != "all-to-all") + (504, 2048, 8192, 2 * LARGE):
         cycles, option = cycles_of(POD, name, flits), option_for(name, flits, share)
         time, latency, sending = (1e9 * each for each in (option.time, option.latency, option.scale_up))
         if option.algorithm == "ring" and 1 / 8 < latency / sending < 8:
