@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from busloom.base.errors import CheckError
 from busloom.labs import Work
@@ -22,13 +22,24 @@ CYCLES_SHOWN = 300
 _FIELDS = ("flits", "source", "dest")
 
 
+class Target(NamedTuple):
+    """A load to carry, and the most that its mean latency may be."""
+
+    load: float
+    cycles: int
+
+    def __str__(self) -> str:
+        return f"at {self.load:g} in {self.cycles} cycles"
+
+
 def mesh(source: Any, **overrides: Any) -> MeshDesign:
     return load_as(MeshDesign, source, overrides, otherwise="has no routers")
 
 
-def require_latency(work: Work, design: MeshDesign, pattern: Any, load: float, limit: float) -> None:
-    """The mean latency is at most ``limit``. It leaves a waveform of the first measured cycles."""
-    traffic = Traffic(pattern=pattern, load=load, seed=work.seed)
+def require_latency(work: Work, design: MeshDesign, target: Target, name: str, **keys: Any) -> None:
+    """``keys`` are of the traffic called ``name``. It leaves a waveform of the first measured cycles."""
+    load, limit = target
+    traffic = Traffic(load=load, seed=work.seed, **keys)
     watch(work, design, traffic.replace(cycles=CYCLES_SHOWN))
     point = measure_once(design, traffic)
     if point.drained and point.latency_mean and point.latency_mean <= limit:
@@ -37,7 +48,7 @@ def require_latency(work: Work, design: MeshDesign, pattern: Any, load: float, l
     found = f"the mean latency was {point.latency_mean or 0:.1f} cycles"
     if not point.drained:
         found = f"it accepted only {point.accepted:.3f}, and the sources' queues kept growing"
-    raise CheckError(f"under {pattern} traffic at {load:g}, {span}, {found}; the limit is {limit:g} cycles")
+    raise CheckError(f"under {name} traffic at {load:g}, {span}, {found}; the limit is {limit:g} cycles")
 
 
 def watch(work: Work, design: MeshDesign, traffic: Traffic, schedule: Schedule | None = None) -> Recording:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from busloom.eda.verilog import Reader
 from busloom.labs import CheckError, Lab, Number, Partial, Question, Task, Work
-from busloom.labs.networks import CYCLES_SHOWN, mesh, require_latency, watch
+from busloom.labs.networks import CYCLES_SHOWN, Target, mesh, require_latency, watch
 from busloom.models.schedules import Schedule, read_trace
 from busloom.models.traffic import Packet, Traffic
 from busloom.rtl.noc import MeshDesign
@@ -137,9 +137,9 @@ def _avoids_broken_links(work: Work) -> None:
 
 def _detour_carries(work: Work) -> None:
     try:
-        require_latency(work, _detour(work), "uniform", 0.3, 24)
+        require_latency(work, _detour(work), Target(0.3, 24), "uniform")
     except CheckError as error:
-        require_latency(work, _detour(work), "uniform", 0.2, 24)
+        require_latency(work, _detour(work), Target(0.2, 24), "uniform")
         raise Partial(0.5, f"it carries 0.2; but {error}") from None
 
 
@@ -157,7 +157,9 @@ def tasks(drawn: object) -> list[Task | Question]:
             "transpose",
             15,
             "Step 3: it carries transpose traffic at 0.5 in 20 cycles",
-            lambda work: require_latency(work, _adaptive(work), "transpose", 0.5, 20),
+            lambda work: require_latency(
+                work, _adaptive(work), Target(0.5, 20), "transpose", pattern="transpose"
+            ),
             needs=["turns"],
         ),
         Number(
