@@ -58,11 +58,10 @@ class Drawn:
     goal: Goal = draw(Goal(6, 12, 4, Target(0.45, 29), Target(0.4, 22)), GOALS)
     width: int = draw(8, (16, 24, 32, 40))
     """Of the router of step 4."""
-    long_flits: int = draw(4, range(14, 33))
+    long_flits: int = draw(4, range(10, 27))
     burst: int = draw(8, range(3, 8))
     y_first: tuple[str, ...] = draw((), MIXED_ORDERS)
-    sink_ready: float = draw(1, [percent / 100 for percent in range(50, 96)])
-    short_flits: int = draw(4, range(3, 21))
+    sink_ready: float = draw(1, [percent / 100 for percent in range(35, 86)])
     repeats_runs: bool = draw(False, [True])
     """Whether the grader uses the handout's seed. Its tolerances can then tell one student from the next."""
 
@@ -72,7 +71,7 @@ class Drawn:
 
     @property
     def load_step(self) -> float:
-        return {6: 0.1, 7: 0.07, 8: 0.06, 9: 0.05}[self.side]
+        return {6: 0.1, 7: 0.062, 8: 0.056, 9: 0.05}[self.side]
 
     def load(self, point: int) -> float:
         """One of those on the curve of step 1."""

@@ -136,7 +136,7 @@ def tasks(drawn: Drawn) -> list[Task | Question]:
         return Number(name, 5, title, figure, *tolerances, unit)
 
     middle, high = ({"load": drawn.load(point), "packet_flits": drawn.long_flits} for point in (3, 4))
-    overload = {"load": 0.8, "packet_flits": drawn.short_flits}
+    overload = {"load": 0.8, "sink_ready": drawn.sink_ready}
     longer = {} if drawn.repeats_runs else {"cycles": 40_000}
     return [
         measured(

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from busloom.eda.verilog import Reader
 from busloom.labs import CheckError, Lab, Number, Partial, Question, Task, Work
-from busloom.labs.networks import CYCLES_SHOWN, Target, mesh, require_latency, watch
+from busloom.labs.networks import CYCLES_SHOWN, mesh, require_latency, watch
 from busloom.models.schedules import Schedule, read_trace
 from busloom.models.traffic import Packet, Traffic
 from busloom.rtl.noc import MeshDesign
@@ -17,7 +18,9 @@ from busloom.rtl.noc.shapes import DIRECTIONS, Side
 from busloom.tb.native.recording import Recording
 from busloom.tb.saturation import find_saturation
 
-BROKEN_LINKS = ({5, 6}, {6, 10})
+from .borrowing import require_own
+from .drawn import Drawn
+
 MOST_PACKETS, LEAST_LINKS = 4, 8
 """Of the student's deadlock."""
 
@@ -61,8 +64,8 @@ def _require_shortest(design: MeshDesign) -> None:
                 raise CheckError(f"{hop} may go {side}, which leads no nearer")
 
 
-def _routed(work: Work, routing: object, **overrides: bool) -> MeshDesign:
-    return mesh(work.given("mesh.toml"), routing=str(routing), **overrides)
+def _routed(work: Work, routing: Path | str, **overrides: bool) -> MeshDesign:
+    return mesh(work.given("mesh.toml"), routing=str(require_own(Path(routing))), **overrides)
 
 
 @cache
@@ -94,7 +97,7 @@ class _Jam(Question):
         return set(map(float, listed)) == {recording.places[index].node for index in recording.knot}
 
 
-def _deadlocks(work: Work) -> None:
+def _deadlocks(work: Work[Drawn]) -> None:
     grid = _left(work).graph
     schedule = read_trace(work.file("deadlock.csv"), grid.shape, grid.routers)
     if len(schedule.packets) > MOST_PACKETS:
@@ -104,9 +107,18 @@ def _deadlocks(work: Work) -> None:
     recording = _replay(work, schedule)
     if not recording.deadlock:
         raise CheckError("no deadlock: every packet arrived. The waveform shows where each one waited")
-    if len(recording.knot) < LEAST_LINKS:
-        found = f"it deadlocks, but round {len(recording.knot)} links, and the task is {LEAST_LINKS} or more"
-        raise Partial(0.5, f"{found}.\n{recording.deadlock}")
+    nodes, ring = [recording.places[index].node for index in recording.knot], work.drawn.ring
+
+    def short_of(share: float, problem: str) -> Partial:
+        return Partial(share, f"it deadlocks, but {problem}.\n{recording.deadlock}")
+
+    if not work.drawn.is_own:
+        if len(nodes) < LEAST_LINKS:
+            raise short_of(0.5, f"round {len(nodes)} links, and the task is {LEAST_LINKS} or more")
+    elif missed := [node for node in ring.corners[::2] if node not in nodes]:
+        raise short_of(0, f"not through node {missed[0]}")
+    elif len(nodes) != ring.links:
+        raise short_of(0.5, f"round {len(nodes)} links, and the task is {ring.links}")
 
 
 @cache
@@ -114,13 +126,32 @@ def _adaptive(work: Work) -> MeshDesign:
     return _routed(work, work.plugin("turns"))
 
 
-def _is_safe_and_adaptive(work: Work) -> None:
+def _is_safe_and_adaptive(work: Work[Drawn]) -> None:
     design = _adaptive(work)
     if not getattr(design.relation(Reader()), "block", ""):
         raise CheckError("turns.py is to be hardware: an Amaranth component, not a function")
     _require_shortest(design)
+    for hop in _hops(design):
+        for turn in ((str(hop.arrival.opposite), str(side)) for side in hop.ways):
+            if turn == work.drawn.forbidden:
+                raise CheckError(f"{hop} may go {turn[1]}, which is the turn that no router may make")
+            if (hop.node, turn) == work.drawn.fault:
+                raise CheckError(f"{hop} may go {turn[1]}, which is the turn that this router cannot make")
     if not any(len(hop.ways) > 1 for hop in _hops(design)):
         raise Partial(0.3, "it cannot deadlock, but no packet ever has a choice; allow more turns")
+
+
+def _carries_transpose(work: Work[Drawn]) -> None:
+    target = work.drawn.transpose_target
+    flows = [(source, dest, target.load) for source, dest in enumerate(work.drawn.transposed)]
+    require_latency(work, _adaptive(work), target, "transpose", flows=flows)
+
+
+def _saturation(work: Work[Drawn]) -> float:
+    """A student's own version repeats the handout's run, since the noise would hide a friend's answer."""
+    seed = 1 if work.drawn.is_own else work.seed
+    traffic = Traffic(load=1, packet_flits=work.drawn.packet_flits, seed=seed)
+    return find_saturation(_adaptive(work), traffic).load
 
 
 @cache
@@ -128,27 +159,34 @@ def _detour(work: Work) -> MeshDesign:
     return _routed(work, work.file("detour.py"))
 
 
-def _avoids_broken_links(work: Work) -> None:
+def _avoids_broken_links(work: Work[Drawn]) -> None:
+    broken = [set(ends) for ends in work.drawn.damage.links]
     for hop in _hops(design := _detour(work)):
         for side in hop.ways:
-            if (link := design.graph.link_from(hop.node, side)) and {link.source, link.sink} in BROKEN_LINKS:
+            if (link := design.graph.link_from(hop.node, side)) and {link.source, link.sink} in broken:
                 raise CheckError(f"{hop} may go {side}, over a broken link")
 
 
-def _detour_carries(work: Work) -> None:
+def _detour_carries(work: Work[Drawn]) -> None:
+    target, easier = work.drawn.detour_target, work.drawn.half_marks_load
     try:
-        require_latency(work, _detour(work), Target(0.3, 24), "uniform")
+        require_latency(work, _detour(work), target, "uniform")
     except CheckError as error:
-        require_latency(work, _detour(work), Target(0.2, 24), "uniform")
-        raise Partial(0.5, f"it carries 0.2; but {error}") from None
+        require_latency(work, _detour(work), target._replace(load=easier), "uniform")
+        raise Partial(0.5, f"it carries {easier:g}; but {error}") from None
 
 
-def tasks(drawn: object) -> list[Task | Question]:
+def tasks(drawn: Drawn) -> list[Task | Question]:
+    links = drawn.ring.links if drawn.is_own else LEAST_LINKS
     return [
         Task("left", 10, "Step 1: shortest paths that turn only left", _turns_left),
         _Jam("jam", 10, "Step 2: the nodes round which rush.csv deadlocks, as a list", needs=["left"]),
         Task(
-            "deadlock", 15, "Step 2: four packets deadlock the RTL round 8 links", _deadlocks, needs=["left"]
+            "deadlock",
+            15,
+            f"Step 2: four packets deadlock the RTL round {links} links",
+            _deadlocks,
+            needs=["left"],
         ),
         Task(
             "turns", 15, "Step 3: an adaptive routing in hardware that cannot deadlock", _is_safe_and_adaptive
@@ -156,18 +194,16 @@ def tasks(drawn: object) -> list[Task | Question]:
         Task(
             "transpose",
             15,
-            "Step 3: it carries transpose traffic at 0.5 in 20 cycles",
-            lambda work: require_latency(
-                work, _adaptive(work), Target(0.5, 20), "transpose", pattern="transpose"
-            ),
+            f"Step 3: it carries transpose traffic {drawn.transpose_target}",
+            _carries_transpose,
             needs=["turns"],
         ),
         Number(
             "saturation",
             5,
             "Step 3: its saturation under uniform traffic",
-            lambda work: find_saturation(_adaptive(work), Traffic(load=1, seed=work.seed)).load,
-            within=0.025,
+            _saturation,
+            within=0.002 if drawn.is_own else 0.025,
             unit="flits/cycle",
             needs=["turns"],
         ),
@@ -177,11 +213,11 @@ def tasks(drawn: object) -> list[Task | Question]:
         Task(
             "detour_load",
             15,
-            "Step 4: at a uniform load of 0.3, in 24 cycles",
+            f"Step 4: it carries uniform traffic {drawn.detour_target}",
             _detour_carries,
             needs=["detour"],
         ),
     ]
 
 
-LAB = Lab(tasks, tools=["verilator", "c++", "yosys"])
+LAB = Lab(tasks, Drawn, tools=["verilator", "c++", "yosys"])

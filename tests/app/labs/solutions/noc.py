@@ -33,14 +33,14 @@ def answers(mesh, drawn):
     def point(load, **options):
         return measure(mesh, load, **options).points[0]
 
-    long, short = {"packet_flits": drawn.long_flits}, {"packet_flits": drawn.short_flits}
+    long, slow = {"packet_flits": drawn.long_flits}, {"sink_ready": drawn.sink_ready}
     figures = [
         point(drawn.load(3), **long).latency_mean,
         point(drawn.load(4), **long).latency_p99,
         point(drawn.load(3), **long, process="bursty", burst_packets=drawn.burst).latency_mean,
-        point(0.6, pattern="hotspot", sink_ready=drawn.sink_ready).accepted,
-        point(0.8, **short).accepted,
-        point(0.8, **short, overrides=["virtual_channels=1", "buffer_depth=16"]).accepted,
+        point(0.6, pattern="hotspot", **slow).accepted,
+        point(0.8, **slow).accepted,
+        point(0.8, **slow, overrides=["virtual_channels=1", "buffer_depth=16"]).accepted,
     ]
     return {name: f"{figure:.4g}" for name, figure in zip(QUESTIONS, figures, strict=True)}
 
