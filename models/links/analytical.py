@@ -157,7 +157,9 @@ class AnalyticalModel:
             between = full * ceil((ack_interval - self._status_beats) * self._beat / full)
             period = between + (self._status_beats + (shape.beat_words > 1)) * self._beat
             packet *= period / between
-            loop, held = loop + 2 * self._status_beats * self._beat, between - full
+            # With one credit, a packet and its statuses take turns and never meet.
+            loop += 2 * self._status_beats * self._beat * (shape.credits > 1)
+            held = min(between, shape.credits * full) - full
         # A window of credits lasts for the loop, and for `held` times the share of it that is busy.
         busy, packets = shape.credits * packet, frames * self._packets
         window = loop / 2 + sqrt(loop**2 / 4 + held * busy)

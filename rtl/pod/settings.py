@@ -15,7 +15,7 @@ from ..design import Design
 from ..link import LinkDesign
 
 MAX_CHIPS = 16
-_LEAST_ACK_INTERVAL = 8
+_LEAST_ACK_INTERVAL, _STATUS_BYTES = 8, 16
 _PIPELINE_BEATS = 64
 """About what the two ends of a link add to a round trip."""
 _LEAST_FRAME = 64
@@ -58,7 +58,9 @@ class PodSettings(Design):
         So Acks may wait no longer than the credits that a round trip leaves spare, or a quarter of them all.
         """
         packet = (link.max_payload + link.header_bytes) / link.beat_bytes
-        spare = link.credits - ceil((2 * _wire_beats(link) + _PIPELINE_BEATS + link.rows) / packet) - 1
+        spare = link.credits - ceil((2 * _wire_beats(link) + _PIPELINE_BEATS + link.rows) / packet)
+        # One more is a margin, but not where the Acks would then take over 5% of the link.
+        spare -= (spare - 1) * packet * link.beat_bytes > 20 * _STATUS_BYTES
         interval = max(_LEAST_ACK_INTERVAL, int(packet * max(spare, link.credits // 4)))
         if link.ack_interval or interval >= link.beats_between_acks:
             return link
