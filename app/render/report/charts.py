@@ -106,8 +106,6 @@ def _draw(axes: "Axes", chart: Chart) -> None:
 
 def _draw_network(axes: "Axes", chart: Chart) -> None:
     """The first kind of mark and of wire, which are the nodes and their cables, are grey."""
-    from matplotlib.artist import setp
-
     marks = [series for series in chart.series if series.style != "wires"]
     wires = [series for series in chart.series if series.style == "wires"]
     most = max(len(series.x) for series in marks)
@@ -123,4 +121,5 @@ def _draw_network(axes: "Axes", chart: Chart) -> None:
     axes.set_title(chart.title)
     axes.set_axis_off()
     legend = axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False)
-    setp(legend.get_lines(), markersize=8, linewidth=2)
+    for line in legend.get_lines():
+        line.set(markersize=8, linewidth=2)

@@ -56,7 +56,7 @@ def _cables(kind: str, pairs: Counter[frozenset[Mark]], places: np.ndarray) -> S
     gap = complex(math.nan, math.nan)
     ends = np.sort([[_place(mark) for mark in pair] for pair in pairs])
     points = np.concatenate([[*_line(start, end, places), gap] for start, end in ends]).round(3)
-    return Series(label, points.real.tolist(), points.imag.tolist(), "wires")
+    return Series(label, np.real(points).tolist(), np.imag(points).tolist(), "wires")
 
 
 def _line(start: complex, end: complex, places: np.ndarray) -> np.ndarray:
