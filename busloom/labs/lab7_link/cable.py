@@ -1,4 +1,4 @@
-"""The lab's link in simulation. A cycle is a nanosecond, so bytes a cycle are GB/s."""
+"""The lab's link in simulation."""
 
 from typing import Any
 
@@ -11,17 +11,21 @@ from busloom.tb.link.pair import wire
 from busloom.tb.measure import measure_once
 from busloom.tb.serdes.faults import Faults
 
+from .drawn import Drawn
+
 _CLEAN_CYCLES, _NOISY_CYCLES = 200_000, 1_000_000
 _CYCLES_SHOWN = 600
 
 
-def goodput_gbs(design: LinkDesign, payload: int, seed: int, wire_delay: int = 0, ber: float = 0) -> float:
+def goodput_gbs(
+    work: Work[Drawn], design: LinkDesign, payload: int, wire_delay: int = 0, ber: float = 0
+) -> float:
     """The lab fixes the replay timer, so another ``wire_delay`` needs no other hardware."""
     cycles = _NOISY_CYCLES if ber else _CLEAN_CYCLES
-    traffic = saturating(payload // design.beat_bytes, cycles=cycles, warmup=5000, seed=seed)
+    traffic = saturating(payload // design.beat_bytes, cycles=cycles, warmup=5000, seed=work.seed)
     wired = design.replace(wire_delay=wire_delay or design.wire_delay)
     point = measure_once(design, traffic, link_dut_adapter(wired, traffic, Faults(bit_error_rate=ber)))
-    return point.counters["beats_received"][1] * design.beat_bytes / cycles
+    return point.counters["beats_received"][1] * design.beat_bytes / cycles * work.drawn.clock_ghz
 
 
 def _one_way(design: LinkDesign) -> Any:
