@@ -10,6 +10,8 @@ from busloom.models.schedules import Schedule
 from busloom.models.traffic import Packet, Traffic
 from busloom.tb.measure import measure_schedule
 
+from .drawn import Drawn
+
 MESH = "mesh_4x4"
 CHUNK_FLITS, MOST_CYCLES = 4, 190
 
@@ -86,11 +88,12 @@ def halves_and_doubles(work: Work) -> None:
         _require_lean(steps, f"halving_doubling({ranks})", ranks, 2 * power)
 
 
-def is_fast_on_the_mesh(work: Work) -> None:
+def is_fast_on_the_mesh(work: Work[Drawn]) -> None:
     """A rank starts a step when it has had as many packets as the steps before send to it."""
     design, packets, needs, received = mesh(MESH), [], [], Counter[int]()
+    node = work.drawn.placement
     for step in _steps(work, "halving_doubling", design.stream_ports):
-        packets += [Packet(int(send.source), int(send.dest), CHUNK_FLITS, 0) for send in step]
+        packets += [Packet(node[int(send.source)], node[int(send.dest)], CHUNK_FLITS, 0) for send in step]
         needs += [received[send.source] for send in step]
         received.update(send.dest for send in step)
     schedule = Schedule("halving_doubling", packets, needs)

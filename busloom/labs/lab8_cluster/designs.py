@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count, product, takewhile
 from typing import Any
 
+from busloom.app import load_system
 from busloom.app.cluster.chain import measure_system
-from busloom.app.cluster.system import load_system
-from busloom.base.errors import CheckError, blaming
-from busloom.labs import Partial, Work
+from busloom.base.errors import blaming
+from busloom.labs import CheckError, Partial, Work
 from busloom.models.cluster import planner
 from busloom.models.cluster.arrays import take
 from busloom.models.cluster.catalogue import NODES
@@ -17,8 +18,9 @@ from busloom.models.cluster.layouts import LAYOUT_KEYS
 from busloom.models.cluster.machine import Machine, stock
 from busloom.models.cluster.money import Prices, bill
 
+from .drawn import Drawn
+
 THIN_NETWORK = {"scale_out.nics_per_node": 1, "scale_out.nic_rate": "200 Gb/s"}
-BUDGET_USD, POWER_KW = 3_500_000, 120
 SUPPLIED = ("dgx-a100", "dgx-h100", "dgx-h200", "pcie-l40s", "pcie-h100")
 
 _LAYOUT = [f"training.{key}" for key in LAYOUT_KEYS]
@@ -44,7 +46,7 @@ def _require_near(seconds: float, best: float, what: str) -> None:
         )
 
 
-def suits_both_networks(work: Work) -> None:
+def suits_both_networks(work: Work[Drawn]) -> None:
     path = work.choices("layout.toml", _LAYOUT)
     with blaming(path):
         thick, thin = _workload(path), _workload(path, THIN_NETWORK)
@@ -58,30 +60,31 @@ def suits_both_networks(work: Work) -> None:
     _require_near(seconds, float(best), "a step on each network takes in all")
 
 
-def is_the_best_buy(work: Work) -> None:
-    path = work.choices("purchase.toml", [*_HARDWARE, *_LAYOUT])
+def is_the_best_buy(work: Work[Drawn]) -> None:
+    drawn, path = work.drawn, work.choices("purchase.toml", [*_HARDWARE, *_LAYOUT])
     system = load_system(path)
     node, machine = NODES.named(system.cluster.node, key="cluster.node"), system.machine()
     if node not in [NODES[name] for name in SUPPLIED] or machine.nics_per_node > _NICS[-1]:
         raise CheckError(
             f"purchase.toml: the supplier has {', '.join(SUPPLIED)}, with up to {_NICS[-1]} NICs"
         )
-    if not _is_allowed(machine):
-        cost, limits = bill(machine, Prices()), f"the limits are ${BUDGET_USD:,} and {POWER_KW} kW"
+    if not _is_allowed(drawn, machine):
+        cost = bill(machine, Prices())
+        limits = f"the limits are ${drawn.budget_usd:,} and {drawn.power_kw} kW"
         raise CheckError(f"it costs ${cost.price_usd:,.0f} and draws {cost.power_kw:.1f} kW; {limits}")
     with blaming(path):
         seconds = planner.search(_workload(path)).best.step_time_s
     _require_near(seconds, min(_best_steps(work)), "its step takes")
 
 
-def _is_allowed(machine: Machine) -> bool:
+def _is_allowed(drawn: Drawn, machine: Machine) -> bool:
     cost = bill(machine, Prices())
-    return cost.price_usd <= BUDGET_USD and cost.power_kw <= POWER_KW
+    return cost.price_usd <= drawn.budget_usd and cost.power_kw <= drawn.power_kw
 
 
-def _best_steps(work: Work) -> Iterator[float]:
+def _best_steps(work: Work[Drawn]) -> Iterator[float]:
     workload = planner.freed(_workload(work.given("purchase.toml")))
     for name, nics in product(SUPPLIED, _NICS):
         sizes = (stock(name, nodes * NODES[name].gpus, nics_per_node=nics) for nodes in count(1))
-        for machine in list(takewhile(_is_allowed, sizes))[-_LARGEST:]:
+        for machine in list(takewhile(partial(_is_allowed, work.drawn), sizes))[-_LARGEST:]:
             yield from planner.try_search(replace(workload, machine=machine)).times[:1]

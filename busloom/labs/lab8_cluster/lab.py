@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from busloom.app.blocks.measure import measure
-from busloom.app.cluster.questions import collective, train
+from busloom.app import collective, measure, train
 from busloom.labs import Lab, Number, Question, Task, Work
 
 from . import allreduce, designs
+from .drawn import Drawn
 
 
 def _step(name: str, title: str, changes: Mapping[str, int]) -> Number:
@@ -16,7 +16,8 @@ def _step(name: str, title: str, changes: Mapping[str, int]) -> Number:
     return Number(name, 4, title, seconds, relative=0.005, unit="s")
 
 
-def tasks(drawn: object) -> list[Task | Question]:
+def tasks(drawn: Drawn) -> list[Task | Question]:
+    flits, small, large = drawn.mesh_flits, f"{drawn.small_mib} MiB", f"{drawn.large_mib} MiB"
     return [
         Task("ring", 12, "Step 1: a ring all-reduce, for any number of ranks", allreduce.is_a_ring),
         Task("halving_doubling", 12, "Step 1: an all-reduce in 2 log N steps", allreduce.halves_and_doubles),
@@ -30,9 +31,9 @@ def tasks(drawn: object) -> list[Task | Question]:
         Number(
             "mesh_ring",
             4,
-            "Step 1: busloom's ring all-reduce of 64 flits on the mesh",
+            f"Step 1: busloom's ring all-reduce of {flits:,} flits on the mesh",
             lambda work: (
-                measure(allreduce.MESH, collective="ring-allreduce", collective_flits=64).completion_cycles
+                measure(allreduce.MESH, collective="ring-allreduce", collective_flits=flits).completion_cycles
                 or 0
             ),
             relative=0.01,
@@ -41,9 +42,9 @@ def tasks(drawn: object) -> list[Task | Question]:
         Number(
             "small_ring",
             4,
-            "Step 2: a ring all-reduce of 1 MiB on the cluster",
+            f"Step 2: a ring all-reduce of {small} on the cluster",
             lambda work: (
-                collective(work.given("cluster.toml"), "all_reduce", "1MiB", algorithm="ring").time_us
+                collective(work.given("cluster.toml"), "all_reduce", small, algorithm="ring").time_us
             ),
             relative=0.01,
             unit="us",
@@ -51,8 +52,8 @@ def tasks(drawn: object) -> list[Task | Question]:
         Number(
             "bus_bandwidth",
             4,
-            "Step 2: the bus bandwidth of the best all-reduce of 256 MiB",
-            lambda work: collective(work.given("cluster.toml"), "all_reduce", "256MiB").busbw_gbs,
+            f"Step 2: the bus bandwidth of the best all-reduce of {large}",
+            lambda work: collective(work.given("cluster.toml"), "all_reduce", large).busbw_gbs,
             relative=0.01,
             unit="GB/s",
         ),
@@ -70,4 +71,4 @@ def tasks(drawn: object) -> list[Task | Question]:
     ]
 
 
-LAB = Lab(tasks, tools=["verilator", "c++", "yosys"])
+LAB = Lab(tasks, Drawn, tools=["verilator", "c++", "yosys"])
