@@ -109,7 +109,7 @@ def tasks(drawn: Drawn) -> list[Task | Question]:
         _goodput(
             "noisy",
             f"Step 3: the goodput with 32 credits, at a bit error rate of {drawn.ber:g}",
-            relative=0.01,
+            relative=0.04,  # any change in the link's timing lets the errors strike other packets
             ample=True,
             ber=drawn.ber,
         ),
