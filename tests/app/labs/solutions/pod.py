@@ -37,7 +37,7 @@ def solve(folder, drawn):
 
 
 def buffers(drawn, fixed):
-    """Of the designs whose credits cover the loop, and that meet the first target, the one with the best rate."""
+    """The fastest of the designs whose credits cover the loop, and that meet the first target."""
 
     def designs():
         for rows in range(16, 128):
