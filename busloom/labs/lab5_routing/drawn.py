@@ -89,7 +89,8 @@ class Drawn:
     @property
     def ring(self) -> Ring:
         """Where the student's own deadlock is to lie."""
-        others = [ring for ring in self._rings if ring != self._rush_ring]
+        others = self._rings
+        others.remove(self._rush_ring)
         return others[self.ring_number % len(others)]
 
     @property
