@@ -1,9 +1,32 @@
 """The lab `routing`: mistakes that students make."""
 
 import pytest
-from lab_support import assert_marks, changed, solved, starter
+from lab_support import STUDENTS, assert_marks, changed, drawn, published, solved, solver, starter
 
 
+def test_a_students_own_detour_earns_its_marks_and_a_borrowed_routing_none(tmp_path):
+    folder, own = published("routing", tmp_path, STUDENTS[0]), drawn("routing", STUDENTS[0])
+    (folder / "detour.py").write_text(solver("routing")["detour"](own, root=0))
+    (folder / "left.py").write_text("from helper import route\n")
+    (folder / "helper.py").write_text("from busloom.rtl.noc import MeshDesign, Node\n")
+    expected = {
+        "left": (0, "helper.py imports busloom.rtl.noc.MeshDesign"),
+        "turns": (0, "which is the turn that"),
+        "detour": (15, ""),
+    }
+    assert_marks(folder, expected)
+
+
+@pytest.mark.soak
+def test_a_students_own_turns_and_ring_are_required(tmp_path):
+    folder, own = published("routing", tmp_path, STUDENTS[0]), drawn("routing", STUDENTS[0])
+    (folder / "turns.py").unlink()
+    (folder / "turns.v").write_text(solver("routing")["turns"](own).replace(" && !would_be_stuck", ""))
+    (folder / "deadlock.csv").write_text(solver("routing")["deadlock"]((0, 1, own.side + 1, own.side)))
+    assert_marks(folder, {"deadlock": (0, "not through node"), "turns": (0, "this router cannot make")})
+
+
+@pytest.mark.soak
 def test_mistakes_in_the_routing_lab(tmp_path):
     files = {
         "deadlock.csv": "cycle,source,destination,flits\n0,0,5,32\n0,1,4,32\n0,5,0,32\n0,4,1,32\n",
