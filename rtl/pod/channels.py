@@ -5,7 +5,7 @@ to ``segment_beats``. A segment that does not end its packet is full, and has a 
 starts only when the far buffer has room for it all, so no channel ever waits in another's way.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, fifo, stream, wiring
@@ -14,7 +14,7 @@ from amaranth.lib.wiring import In, Out
 from ..common.arbiter import QosArbiter
 from ..common.select import any_of, named, select_one_hot
 from ..protocols.axi4 import fires
-from .headers import CHANNELS, GRANTS, HEADER
+from .headers import CHANNELS, GRANT_BITS, GRANTS, HEADER
 from .settings import PodSettings
 
 BUFFER_CYCLES = 2
@@ -31,7 +31,7 @@ def channel_into(chip: Value, dest: Value) -> Value:
 
 def grant_beats(design: PodSettings) -> int:
     """The unit of credit, in which one header can grant a whole buffer."""
-    return 1 << (design.channel_depth >> GRANTS.elem_shape).bit_length()
+    return 1 << (design.channel_depth >> GRANT_BITS).bit_length()
 
 
 class Buffer(wiring.Component):
@@ -50,15 +50,15 @@ class Buffer(wiring.Component):
         m.submodules.queue = queue = fifo.SyncFIFOBuffered(width=i.payload.shape().size, depth=self._depth)
         m.d.comb += [queue.w_data.eq(i.payload), queue.w_en.eq(i.valid), i.ready.eq(queue.w_rdy)]
         m.d.comb += [o.payload.eq(queue.r_data), o.valid.eq(queue.r_rdy), queue.r_en.eq(o.ready)]
-        m.d.comb += self.level.eq(queue.level)
+        m.d.comb += self.level.eq(cast(Any, queue).level)
         return m
 
 
 class ChannelSender(wiring.Component):
     """Sends the packets of ``inputs`` to the chip ``far``, a segment at a time. It is combinational.
 
-    Input 0 is the chip's own. It yields to the others, which carry several chips' packets, but has a turn for
-    each of those chips'. Every header carries the ``room`` at this end, and one goes alone if that is much.
+    Input 0 is the chip's own. It yields to the others, which carry several chips' packets, but has one
+    turn in ``chips / 2``. Every header carries the ``room`` at this end, and one goes alone if that is much.
     A beat that marks a cut packet is repeated until the trailer, which has the mark.
     """
 
@@ -90,7 +90,8 @@ class ChannelSender(wiring.Component):
         beat: Any = Signal(self.inputs[0].payload.shape(), name="beat")
         has_beat = named(m, "has_beat", (source & Cat(each.valid for each in self.inputs)).any())
         channel = named(m, "channel", select_one_hot(source, held))
-        takes, stored = Signal(), Signal()
+        takes = Signal()
+        stored = Signal()
         has_credit = self._credits(m, Mux(stored & fires(self.o), channel, 0))
         free = named(m, "free", ~any_of(held))
         m.d.comb += [

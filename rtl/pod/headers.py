@@ -11,7 +11,8 @@ from ..common.fifo import next_slot
 from .settings import PodSettings
 
 CHANNELS = 3
-GRANTS = data.ArrayLayout(6, CHANNELS)
+GRANT_BITS = 6
+GRANTS = data.ArrayLayout(GRANT_BITS, CHANNELS)
 HEADER = data.StructLayout({"is_greeting": 1, "dest": 5, "id": 5, "continues": 1, "grants": GRANTS})
 """The low bits of the header beat. The rest are zero, and so are the last two fields but in a ring."""
 

@@ -111,14 +111,15 @@ class ChipNode(Node):
     def _star(self, m: Module, own: Any) -> None:
         """The switch knows the source by its port, so ``id`` says whether this chip has asked for a sum.
 
-        A result that comes before then answers what the chip sent before a reset, and is marked. The first
-        contribution waits for a session, after whose start the switch marks such results itself.
+        A result that comes before then answers what the chip sent before a reset, and is marked. A
+        contribution waits for a confirmed session, in which the switch marks such results itself.
         """
-        contributed, (sent, received, greeter) = Signal(), self._routed(m, 0)
+        contributed = Signal()
+        sent, received, greeter = self._routed(m, 0)
         is_stale = 0
         if greeter:
             asks = named(m, "asks", own.valid & (own.payload.dest >= self.design.chips))
-            m.d.comb += greeter.needs_session.eq(asks)
+            m.d.comb += greeter.hold.eq(asks & ~greeter.confirmed)
             with m.If(asks & own.ready & own.payload.last):
                 m.d.sync += contributed.eq(1)
             is_stale = (received.payload.id >= self.design.chips) & received.payload.last & ~contributed

@@ -61,7 +61,7 @@ class RingRouter(wiring.Component):
         wiring.connect(m, sender.o, greeter.i)
         wiring.connect(m, greeter.o, receiver.i)
         m.d.comb += [
-            greeter.needs_session.eq(1),
+            greeter.hold.eq(~greeter.open),
             *(each.open.eq(greeter.open) for each in (sender, receiver)),
             *wires(receiver, sender, "granted", "room"),
             receiver.told.eq(sender.told),

@@ -60,8 +60,7 @@ def training_cycles(design: PodDesign) -> int:
     """After so many from a reset, every link of a pod with no bit errors is up. Measurements start then."""
     link = design.link
     trained = link.cycles_for(MOST_TRAINING_WORDS[link.code]) + link.hold_off_cycles + 8 * link.wire_delay
-    # After the greetings, a ring's first credits take one more trip.
-    return trained + design.has_sessions * (HANDSHAKE_TRIPS + 1) * ceil(hop_cycles(design, 1, 1))
+    return trained + design.has_sessions * HANDSHAKE_TRIPS * ceil(hop_cycles(design, 1, 1))
 
 
 def quiet_cycles(design: PodDesign) -> int:

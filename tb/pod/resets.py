@@ -27,12 +27,9 @@ def with_own_resets(design: PodDesign) -> Top:
     m, pod = Module(), Pod(design, design.sides())
     resets, marks = Signal(len(pod.sides), name="resets"), Signal(design.chips, name="marks")
     for number, side in enumerate(pod.sides):
-        m.domains += (domain := ClockDomain(f"device{number}"))
-        m.d.comb += [
-            domain.clk.eq(ClockSignal()),
-            ResetSignal(domain.name).eq(ResetSignal() | resets[number]),
-        ]
-        pod.sides[number] = Part(side.design, {clock.domain: domain.name for clock in side.top.clocks})
+        m.domains += ClockDomain(own := f"device{number}")
+        m.d.comb += [ClockSignal(own).eq(ClockSignal()), ResetSignal(own).eq(ResetSignal() | resets[number])]
+        pod.sides[number] = Part(side.design, {clock.domain: own for clock in side.top.clocks})
     m.submodules.pod = pod
     m.d.comb += marks.eq(Cat(side.node.o.payload.user for side in pod.sides[: design.chips]))
     pins = [Pin("resets", resets, is_output=False), Pin("marks", marks, is_output=True)]
@@ -55,7 +52,7 @@ class Chip:
         """Its contributions, from each reset to the next."""
         self.due: list[list[Words]] = [[] for _ in range(self.design.chips)]
         """By destination, the ordinary packets that it has begun and that may still arrive."""
-        self.seen, self.sends = Counter[str](), True
+        self.seen, self.sends, self.asks = Counter[str](), True, self.design.reduces
         self.reset()
 
     def reset(self) -> None:
@@ -89,7 +86,7 @@ class Chip:
 
     def _begin(self) -> None:
         rng, life = self.rng, self.lives[-1]
-        if self.design.reduces and rng.random() < 0.7:
+        if self.asks and rng.random() < 0.7:
             dest, beats, log = (
                 self.design.switch.sum_dest("int32"),
                 _SUM_BEATS[len(life) % len(_SUM_BEATS)],
@@ -121,7 +118,9 @@ class Chip:
         """Of this chip's next contribution, and those of the same number that the others ever made."""
         lives = [chip.lives[-1:] if chip is self else chip.lives for chip in self.chips]
         parts = [[life[self.sums] for life in each if self.sums < len(life)] for each in lives]
-        return [tuple(np.sum(each, axis=0, dtype=np.uint32).tolist()) for each in product(*parts)]
+        return [
+            tuple(np.array(each, np.uint32).sum(axis=0, dtype=np.uint32).tolist()) for each in product(*parts)
+        ]
 
 
 class Devices:
@@ -179,6 +178,25 @@ async def two_resets_in_a_row(dut: Any) -> None:
     seen = sum((chip.seen for chip in devices.chips), Counter[str]())
     cocotb.log.info("judged: %s", dict(seen))
     assert len(seen) == (4 if design.reduces else 2), f"some case never arose: {dict(seen)}"
+
+
+@cocotb.test
+async def resets_before_any_sum(dut: Any) -> None:
+    """They come among ordinary packets, often during the greetings, and spoil no later sum."""
+    design, rng = job.current().design, job.rng()
+    training = training_cycles(design)
+    for _ in range(job.option("rounds")):
+        await job.start(dut)
+        devices = Devices(dut, rng)
+        for chip in devices.chips:
+            chip.asks = False
+        for _ in range(2):
+            await devices.run(rng.randrange(1, training))
+            await devices.run(1, resetting=1 << rng.randrange(design.chips))
+        for chip in devices.chips:
+            chip.asks = True
+        await devices.until(lambda chip: chip.sums + chip.seen["marked sum"], "no sum came")
+        assert not any(chip.seen["marked sum"] for chip in devices.chips)
 
 
 async def _recover(devices: Devices, training: int) -> None:

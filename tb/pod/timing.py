@@ -98,8 +98,9 @@ def predicted_cycles(design: PodDesign, name: str, flits: int, size: int | None 
     rate = sent / max(sent, link.stream_cycles(frames, design.link.beats_between_acks * is_two_way))
     # Routes differ only in a ring's all-to-all, where the longest go first.
     hops = [hop_cycles(design, size, len(each) - 1, is_sum=name in SUMS) for each in _routes(design, name)]
-    hop = fmean(hops) + _stall(design, size, None if FORMULAS[name][1] == "ring" else rate)
-    time = ideal.time(*FORMULAS[name], _padded(design, name, flits), design.chips, rate, hop, size)
+    operation, algorithm = FORMULAS[name]
+    hop = fmean(hops) + _stall(design, size, None if algorithm == "ring" else rate)
+    time = ideal.time(operation, algorithm, _padded(design, name, flits), design.chips, rate, hop, size)
     return max(float(time), *hops)
 
 

@@ -196,8 +196,8 @@ def test_two_resets_in_a_row_leave_nothing_wrong_and_unmarked(topology, chips, r
         {"name": "tiny", "chips": chips, "topology": topology, "link": link, "switch": {"reduce": True}}
     )
     bench = Bench(resets.__name__, {"rounds": rounds}, resets.with_own_resets)
-    (outcome,) = run_bench(design, bench, tmp_path)
-    assert not outcome.failure, f"seed {outcome.seed}, {outcome.log}"
+    outcomes = run_bench(design, bench, tmp_path, only="" if design.reduces else "two_resets")
+    assert outcomes and not [f"{each.failure} (seed {each.seed})" for each in outcomes if each.failure]
 
 
 @pytest.mark.soak
