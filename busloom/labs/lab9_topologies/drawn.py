@@ -31,11 +31,11 @@ class Application(NamedTuple):
     reference: Mapping[str, Any]
     """The best shape that was found for it, with one VC of 4 flits."""
     accepted: float
-    """The least that the reference was measured to accept at load 1, with packets of 5 to 9 flits."""
+    """The least that the reference was measured to accept at load 1, with packets of 6 to 9 flits."""
 
 
 APPLICATIONS = [
-    Application("a systolic array that flows both ways", add, (8, -8), _MESH, 0.97),
+    Application("an exchange between pairs of rows", xor, (8,), _MESH, 0.975),
     Application("a wavefront", add, (1, 8), _grid(4, 8, 2), 0.65),
     Application("a stencil", add, (1, -1, 8, -8), _grid(2, 8, 4), 0.305),
     Application("a pipeline of four stages", add, (16,), _grid(8, 4, 2), 0.5),

@@ -48,23 +48,24 @@ def _flits(design: MeshDesign, packet_bytes: int) -> int:
     return -(-packet_bytes * 8 // design.data_width)
 
 
-def _point(work: Work, design: MeshDesign, packet_bytes: int, load: float, **traffic: Any) -> Measurement:
-    """A width changes only the flits in a packet. So all are run at one width, and a class shares builds."""
+def _point(design: MeshDesign, packet_bytes: int, load: float, **traffic: Any) -> Measurement:
+    """The handout's run, with its seed: an overloaded tree's throughput varies too much for another.
+
+    A width changes only the flits in a packet. So all are run at one width, and a class shares the builds.
+    """
     narrow, flits = design.replace(data_width=8), _flits(design, packet_bytes)
-    return measure(narrow, load, packet_flits=flits, seed=work.seed, **traffic).points[0]
+    return measure(narrow, load, packet_flits=flits, **traffic).points[0]
 
 
-def _bytes_a_cycle(work: Work, design: MeshDesign, packet_bytes: int, **traffic: Any) -> float:
-    accepted = _point(work, design, packet_bytes, 1, **traffic).accepted
+def _bytes_a_cycle(design: MeshDesign, packet_bytes: int, **traffic: Any) -> float:
+    accepted = _point(design, packet_bytes, 1, **traffic).accepted
     return NODES * accepted * packet_bytes / _flits(design, packet_bytes)
 
 
 def _most_bytes(work: Work[Drawn]) -> float:
     """The question has the name of the traffic."""
     traffic = {"flows": work.given("shift.csv")} if work.task == "shift" else {"pattern": work.task}
-    return max(
-        _bytes_a_cycle(work, each, work.drawn.packet_bytes, **traffic) for each in _equal_networks(work)
-    )
+    return max(_bytes_a_cycle(each, work.drawn.packet_bytes, **traffic) for each in _equal_networks(work))
 
 
 def _least_latency(work: Work[Drawn]) -> float:
@@ -72,7 +73,7 @@ def _least_latency(work: Work[Drawn]) -> float:
     loads = [
         (each, min(1, work.drawn.light_bytes * _flits(each, size) / size)) for each in _equal_networks(work)
     ]
-    return min(_point(work, design, size, load).latency_mean or 0 for design, load in loads)
+    return min(_point(design, size, load).latency_mean or 0 for design, load in loads)
 
 
 def _meets_target(work: Work[Drawn]) -> None:
@@ -86,7 +87,7 @@ def _meets_target(work: Work[Drawn]) -> None:
     if (ports := max(radices(design))) > MOST_PORTS:
         raise CheckError(f"design.toml has a router of {ports} ports; the clock allows {MOST_PORTS}")
     _within_budget(work, "design.toml", design)
-    carried = _bytes_a_cycle(work, design, work.drawn.application_bytes, flows=work.given("application.csv"))
+    carried = _bytes_a_cycle(design, work.drawn.application_bytes, flows=work.given("application.csv"))
     if carried < (target := work.drawn.target):
         problem = f"it carries {carried:,.1f} bytes a cycle, and the target is {target:,}"
         raise Partial(0.5 * (carried >= HALF_MARKS_SHARE * target), problem)

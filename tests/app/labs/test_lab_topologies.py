@@ -123,7 +123,7 @@ def test_each_topology_wins_under_one_traffic(own, tmp_path):
 @pytest.mark.soak
 def test_a_narrow_network_stands_for_a_wide_one():
     file = SOLUTIONS / NAME / "mesh.toml"
-    [row] = sweep(file, load=1, packet_bytes=300).rows
+    [row] = sweep(file, ["packet_bytes=300"], load=1).rows
     assert SOLVER["point"](file, 300)[0] == pytest.approx(row["bytes_per_cycle"])
 
 

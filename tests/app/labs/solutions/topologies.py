@@ -81,7 +81,7 @@ def race(folder, drawn):
 
 
 def design(folder, drawn, model):
-    """The model ranks the shapes, and the first three are measured until one has a margin over the target."""
+    """The model ranks the shapes, and the first three are measured until one meets the target."""
     file, flows = folder / "design.toml", folder / "application.csv"
     rows = [(int(a), int(b), float(rate)) for a, b, rate in list(csv.reader(flows.read_text().split()))[1:]]
     keys = {"kind": "mesh", "name": "mine", "ordered": False, "virtual_channels": 1, "buffer_depth": 4}
@@ -89,7 +89,7 @@ def design(folder, drawn, model):
     networks.sort(key=lambda network: model["channel_load"](network, rows) / network["data_width"])
     for network in networks[:3]:
         write(file, network)
-        if (carried := point(file, drawn.application_bytes, flows=flows)[0]) >= 1.015 * drawn.target:
+        if (carried := point(file, drawn.application_bytes, flows=flows)[0]) >= drawn.target:
             return carried
     return 0
 
