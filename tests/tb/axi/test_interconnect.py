@@ -55,6 +55,7 @@ SHAPES = {
     ),
 }
 WISHBONE = SHAPES["wishbone_all_round"]
+MOST_PORTS_IN_ICARUS = 6
 
 
 @pytest.mark.parametrize(
@@ -75,9 +76,15 @@ def test_a_slice_may_add_its_cycle_each_way(tmp_path):
     [seed if seed in (2, 15) else slow(seed) for seed in SEEDS],
 )
 def test_random_designs_are_clean_and_pass(seed, tmp_path):
+    """A large design repays Verilator's build. Only Icarus shows an X, so it still runs one test."""
     design = random_design(seed)
     assert_clean_verilog(design)
-    assert failures(design, tmp_path, simulator="icarus", seed=seed) == []
+    ports = design.port_map()
+    is_large = len(ports.managers) + len(ports.subordinates) > MOST_PORTS_IN_ICARUS
+    only = "reset_under_traffic" if is_large else ""
+    assert failures(design, tmp_path / "icarus", simulator="icarus", seed=seed, only=only) == []
+    if is_large:
+        assert failures(design, tmp_path / "verilator", simulator="verilator", seed=seed) == []
 
 
 @pytest.mark.parametrize(
