@@ -5,16 +5,9 @@ from contextlib import suppress
 
 from busloom.base import InputError
 from busloom.rtl.link import LinkDesign
+from busloom.tb.kinds import mutation_subjects
 
-_AXI = {"addr_width": 13, "data_width": 16, "id_width": 2, "user_width": 2, "max_open": 3}
-SMALL = LinkDesign(
-    name="small_tunnel",
-    credits=4,
-    max_payload=32,
-    wire_delay=2,
-    axi=_AXI | {"buffer_depth": 64, "timeout": 2000},
-)
-"""Two AXI beats in a word, addresses of two beats, and buffers and a timeout that a test soon reaches."""
+(SMALL,) = (each.replace(name="small_tunnel") for each in mutation_subjects("link") if each.axi)
 
 TUNNEL_SEEDS = range(3)
 _LINK_CHOICES = {

@@ -17,6 +17,16 @@ from .plan import LinkPlan
 from .proofs import proofs
 
 FLOW_HEADER = Path(__file__).with_name("flow.h")
+_SMALL_AXI = {
+    "addr_width": 13,
+    "data_width": 16,
+    "id_width": 2,
+    "user_width": 2,
+    "max_open": 3,
+    "buffer_depth": 64,
+    "timeout": 2000,
+}
+"""Two AXI beats in a word, addresses of two beats, and buffers and a timeout that a test soon reaches."""
 
 
 def patience(design: LinkDesign) -> int:
@@ -83,5 +93,6 @@ HARNESS = Harness(
     mutates_parts=lambda design: not design.axi,
     mutation_subjects={
         "x1": {"credits": 8, "max_payload": 32, "header_bytes": 16, "wire_delay": 2, "skip_interval": 16},
+        "axi": {"credits": 4, "max_payload": 32, "wire_delay": 2, "axi": _SMALL_AXI},
     },
 )

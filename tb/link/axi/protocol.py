@@ -108,18 +108,21 @@ async def every_credit_is_spent(loop: Loop) -> None:
 
 @mirror_test()
 async def messages_wait_for_a_full_link(loop: Loop) -> None:
-    """Data of one direction fills it, and a whole buffer of the other is emptied meanwhile."""
-    writes, reads = (loop.subordinate, "w"), (loop.manager, "r")
-    for write, sink, source in ((True, writes, (loop.subordinate, "r")), (False, reads, (loop.manager, "w"))):
+    """Data of one direction fills it. Meanwhile the other's buffer is emptied, and addresses queue up."""
+    for write, quarters in product((True, False), (4, 3, 0)):
+        port = loop.subordinate if write else loop.manager
+        sink, source = ((port, channel) for channel in ("wr" if write else "rw"))
         loop.pauses = {sink: 1, source: 1}
-        loop.fill(write, BUFFERED)
+        loop.fill(write, BUFFERED * quarters // 4)
         loop.fill(not write, 2 * BUFFERED)
         await loop.settle(loop.transit)
         loop.mirror.takes, loop.pauses[source] = 0, 0.7
         await loop.settle(0)
-        loop.pauses = {}
-        for each in (False, True) * KEYS.max_open:
-            loop.burst(each, 1)
+        loop.pauses = {(loop.subordinate, "aw"): 1, (loop.subordinate, "ar"): 1}
+        for beats in (1 if quarters else LONGEST, *[1] * (KEYS.max_open - 1)):
+            loop.burst(write, beats)
+        await loop.settle(0)
+        loop.mirror.takes = 1
         await loop.settle(0)
         await loop.lets_go()
 

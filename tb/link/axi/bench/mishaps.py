@@ -103,9 +103,9 @@ async def idle_outages_do_not_add_up(ends: Ends) -> None:
     for is_last in (False,) * 4 + (True,):
         ends.dut.out_unplugged.value = 1
         await ends.until(lambda: not ends.dut.near_up.value, 4 * ends.transit, "the outage has not shown")
-        for way in ends.ways if is_last else ():
-            way.mix(4, 4)
+        sent = ends.ways[0].mix(4 * is_last, 4)
         await ends.cycles(TIMEOUT // 4)
+        assert all(each.accepted is None for each in sent), "an address was taken while the link was down"
         ends.dut.out_unplugged.value = 0
         await bring_up(ends.dut)
         await ends.cycles(2)
