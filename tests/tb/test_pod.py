@@ -134,11 +134,21 @@ def test_the_rtl_gives_what_numpy_does_through_bit_errors(design, name):
 @pytest.mark.soak
 @each_run
 def test_the_model_predicts_the_time(design, name):
+    """It leaves out the order in which a ring's packets meet, which matters while they are few."""
     is_contended = (design.topology, name) == ("ring", "all-to-all")
-    for flits in [1000, 6000] if is_contended else [1, 60, 250, 1000, 6000]:
+    for flits in [1, 6000] if is_contended else [1, 60, 250, 1000, 6000]:
         cycles = measure_collective(design, name, flits).cycles
         assert cycles > timing.bound_cycles(design, name, flits)
         assert timing.predicted_cycles(design, name, flits) == pytest.approx(cycles, rel=0.05)
+
+
+@pytest.mark.soak
+def test_a_rings_all_to_all_nears_the_bound_of_shortest_paths():
+    """Of 8 chips' parts, each link must carry 1 + 2 + 3 + 4 / 2, as much as a chip's whole buffer."""
+    design, flits = load_design(RING, {"chips": 8}), 40_000
+    bound = flits / timing.payload_rate(design)
+    assert timing.bound_cycles(design, "all-to-all", flits) == pytest.approx(bound)
+    assert bound > 0.9 * measure_collective(design, "all-to-all", flits).cycles
 
 
 @pytest.mark.soak
