@@ -32,9 +32,10 @@ def _given(work: Work, **overrides: object) -> MeshDesign:
     return mesh(work.given("mesh.toml"), **overrides)
 
 
-def _point(work: Work[Drawn], router: Mapping[str, int] | None = None, **traffic: Any) -> Measurement:
-    seed = {} if work.drawn.repeats_runs else {"seed": work.seed}
-    return measure(_given(work, **router or {}), **traffic | seed).points[0]
+def _point(work: Work[Drawn], router: Mapping[str, int] | None = None, /, **traffic: Any) -> Measurement:
+    if not work.drawn.repeats_runs:
+        traffic["seed"] = work.seed
+    return measure(_given(work, **router or {}), **traffic).points[0]
 
 
 def _zero_load_latency(work: Work) -> None:

@@ -124,7 +124,7 @@ class Drawn:
         wanted = [(_OPPOSITE[before], after), (before, _OPPOSITE[after])]
         inner = range(1, self.side - 1)
         faults = list(
-            product((x + self.side * y for x in inner for y in inner), wanted + [t[::-1] for t in wanted])
+            product((x + self.side * y for x in inner for y in inner), wanted + [(b, a) for a, b in wanted])
         )
         return faults[self.fault_number % len(faults)]
 

@@ -27,7 +27,7 @@ def _networks(work: Work) -> Iterator[tuple[dict[str, Any], MeshDesign]]:
     sizes = [(rng.randint(2, 6), 2), (2, rng.randint(3, 5)), (3, 3), (4, 3)]
     for shape in grids + [{"topology": "fat_tree", "arity": k, "levels": n} for k, n in sizes]:
         buffers = {"virtual_channels": rng.randint(1, 4), "buffer_depth": rng.randint(2, 16)}
-        keys = shape | buffers | {"data_width": 8 * rng.randint(1, 64)}
+        keys: dict[str, Any] = shape | buffers | {"data_width": 8 * rng.randint(1, 64)}
         yield keys, MeshDesign(name="network", ordered=False, **keys)
 
 
