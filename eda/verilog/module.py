@@ -254,7 +254,7 @@ def _wrap(line: str) -> str:
     line = INDENT + line
     if len(line) <= COLUMNS or '"' in line:
         return line
-    margin = " " * (len(line) - len(line.lstrip())) + 2 * INDENT
-    return textwrap.fill(
-        line, COLUMNS, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False
-    )
+    # textwrap drops a text's own indent before a word that is too long for the line.
+    margin = " " * (len(line) - len(text := line.lstrip()))
+    indents: dict[str, Any] = {"initial_indent": margin, "subsequent_indent": margin + 2 * INDENT}
+    return textwrap.TextWrapper(COLUMNS, break_long_words=False, break_on_hyphens=False, **indents).fill(text)
