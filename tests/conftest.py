@@ -11,6 +11,7 @@ LONGEST = (
     "test_the_analytical_model_agrees_across_payload_and_delay",
     "test_a_million_packets_arrive_once_and_in_order",
     "test_it_generates_verilog_that_icarus_reads[Mesh_64_64",
+    "test_it_generates_verilog_that_icarus_reads[mesh_4x4-arity-maximum",
     "test_the_recorded_defaults_are_what_the_rtl_measures",
 )
 """How the names begin of those that take minutes."""
