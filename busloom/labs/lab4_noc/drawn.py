@@ -56,7 +56,7 @@ MIXED_ORDERS = [
 @dataclass(frozen=True)
 class Drawn:
     goal: Goal = draw(Goal(6, 12, 4, Target(0.45, 29), Target(0.4, 22)), GOALS)
-    width: int = draw(8, (16, 24, 32, 40))
+    width: int = draw(8, range(16, 129, 8))
     """Of the router of step 4."""
     long_flits: int = draw(4, range(10, 27))
     burst: int = draw(8, range(3, 8))
