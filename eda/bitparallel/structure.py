@@ -35,8 +35,7 @@ class Structure:
         top = self._texts.pop(name)
         self._aliases = dict(_ALIAS.findall(top))
         self.instances = [
-            Instance(module, name, {pin: self._value(value) for pin, value in _CONNECTION.findall(pins)})
-            for module, name, pins in _INSTANCE.findall(top)
+            Instance(module, name, self._pins(name, pins)) for module, name, pins in _INSTANCE.findall(top)
         ]
         self.modules = list(dict.fromkeys(each.module for each in self.instances))
         self.outputs = {name: set(_OUTPUT.findall(self._texts[name])) for name in self.modules}
@@ -64,6 +63,11 @@ class Structure:
         yield module
         for name in re.findall(rf"^ +({_OURS}\w+) ", self._texts[module], re.MULTILINE):
             yield from self._within(name)
+
+    def _pins(self, instance: str, text: str) -> dict[str, str | int]:
+        if unread := _CONNECTION.sub("", text).strip():
+            raise ToolError(f"the engine cannot read this pin of {instance}: {unread[:80]}")
+        return {pin: self._value(value) for pin, value in _CONNECTION.findall(text)}
 
     def _value(self, text: str) -> str | int:
         number = _NUMBER.fullmatch(text)

@@ -1,5 +1,9 @@
 """What the bit-parallel engine reads of a top module."""
 
+import re
+
+import pytest
+from busloom.base import ToolError
 from busloom.eda.bitparallel.structure import Structure
 from busloom.eda.verilog import export
 from busloom.rtl.noc import MeshDesign
@@ -18,3 +22,5 @@ def test_a_routing_table_that_is_longer_than_a_line_reaches_every_router():
     routers = Structure(verilog.path.read_text(), verilog.top).instances
     # Each has one way to each of the other 44.
     assert [each.pins.get("identity_routes_0", 0).bit_count() for each in routers] == [44] * 45
+    with pytest.raises(ToolError, match=r"cannot read this pin of \w+: \.clk"):
+        Structure(re.sub(r"(?m)^ +\.clk", ".clk", verilog.path.read_text()), verilog.top)
