@@ -8,7 +8,7 @@ import pytest
 from busloom.labs.lab10_pod.rtl import RING, SWITCH, TOLERANCE, cases
 from busloom.rtl import load_design
 from busloom.tb.pod.timing import predicted_cycles
-from lab_support import SOLUTIONS, assert_marks, changed, drawn, marks, published, solved, solver, starter
+from lab_support import SOLUTIONS, assert_marks, changed, drawn, marks, published, solved, starter
 
 
 def test_the_training_step_and_a_buffer_beyond_the_budget(tmp_path):
@@ -35,7 +35,8 @@ def test_in_closed_form_each_budget_can_be_met_and_the_published_model_fails(stu
             ring = model["ring_cycles"](chips, chips * part, wire)
             assert ring < (0.99 - TOLERANCE) * cycles(RING, chips * part), student
 
-        keys = solver("pod")["buffers"](own, 85 + own.header_bytes / 2)
+        interval = int(1.5 * (own.slot + own.header_bytes) / 4)  # an Ack after every second packet
+        keys = {"max_payload": own.slot, "credits": own.credits, "ack_interval": interval}
         assert keys["credits"] * keys["max_payload"] <= own.budget_bytes
         design = load_design(file, {f"link.{key}": value for key, value in keys.items()})
         assert predicted_cycles(design, SWITCH, own.small_flits) < own.small_cycles - 10, student
