@@ -48,6 +48,8 @@ class Assignment:
                     raise InputError("the student gets another file of this name; rename it", file=file)
                 is_template = file.suffix == TEMPLATE
                 files[name.removesuffix(TEMPLATE)] = self._filled(file) if is_template else file.read_bytes()
+                if not is_template and re.search(rb"\{\{ *drawn\.", files[name]):
+                    raise InputError(f"it uses drawn values; end its name with {TEMPLATE}", file=file)
         return files | {ANSWERS: self._sheet().encode()}
 
     def _filled(self, template: Path) -> bytes:

@@ -21,7 +21,8 @@ from ...base.errors import BusloomError, ToolError
 from ...base.files import write_whole
 from ..results.labs import Entry
 from .assignment import Assignment
-from .tasks import Partial
+from .supervisor import UNMARKED
+from .tasks import LabError, Partial, Question
 from .work import Work
 
 _WATCH_S = 0.1
@@ -61,8 +62,15 @@ class _Grader:
             except BusloomError as error:
                 share, message = error.share if isinstance(error, Partial) else 0, str(error)
             except Exception as error:
-                traceback.print_exc()
-                message = f"it could not be marked: {type(error).__name__}: {error}"
+                frames = traceback.extract_tb(error.__traceback__)
+                own = [at for at in frames if Path(at.filename).is_relative_to(lab)]
+                place = f"{own[-1].filename}: line {own[-1].lineno}" if own else str(lab)
+                problem = f"{place}: {type(error).__name__}: {error}".removesuffix(": ")
+                # A task may trip on odd work of the student's, but a question's function is given none.
+                if isinstance(error, LabError) or isinstance(task, Question):
+                    self._report(tool=f"the lab is at fault in {task.name}; tell its author: {problem}")
+                    return
+                message = f"{UNMARKED}: {problem}"
             earned[task.name] = share
             self._report(share=share, message=message)
 

@@ -30,7 +30,7 @@ class Findings(NamedTuple):
 
 class _File(NamedTuple):
     shape: tuple[object, ...]
-    """Its content, less comments, spacing and the names of variables."""
+    """Its content, less comments, spacing, and the names and numbers in code."""
     added: int
     """Tokens or answers that the starter has not."""
 
@@ -80,7 +80,8 @@ def _likenesses(one: _Work, other: _Work) -> list[str]:
     worked_on = {name for each in (one, other) for name, file in each.files.items() if file.added}
     shared = worked_on & one.files.keys() & other.files.keys()
     same = sorted(name for name in shared if one.files[name].shape == other.files[name].shape)
-    if same and len(same) == len(worked_on):
+    is_telling = any(name == ANSWERS or one.files[name].added >= LEAST_TOKENS for name in same)
+    if is_telling and len(same) == len(worked_on):
         return [*found, "all the same work"]
     for name in same:
         added = min(one.files[name].added, other.files[name].added)
@@ -95,9 +96,9 @@ def _read(file: Path, starter: str) -> _File:
     texts = read_text(file, max_bytes=MAX_BYTES), starter
     tokens, given = (re.findall(r"\w+|\S", comments.sub(" ", text)) for text in texts)
     added = 0 if tokens == given else max((Counter(tokens) - Counter(given)).total(), 1)
+    if file.suffix not in _CODE:
+        return _File(tuple(tokens), added)
     names: dict[str, int] = {}
-    is_code = file.suffix in _CODE
-    shape = (
-        names.setdefault(each, len(names)) if is_code and each.isidentifier() else each for each in tokens
-    )
+    code = (each for each in tokens if not each[0].isdigit())  # a copy has its own student's numbers
+    shape = (names.setdefault(each, len(names)) if each.isidentifier() else each for each in code)
     return _File(tuple(shape), added)

@@ -22,6 +22,7 @@ from .draws import student_key
 from .folders import lab_in
 from .marking import JUNIT_FILE, mark, require_tools, seed_or_fresh
 from .submissions import folders_in, locate, marked_folders
+from .supervisor import UNMARKED
 
 CSV_FILE = "marks.csv"
 _ARCHIVE = re.compile(r"\.(zip|7z|rar|tgz|tar(\.\w+)?)$", re.IGNORECASE)
@@ -67,7 +68,7 @@ def grade_labs(
                 advance(len(finished))
 
         submissions = map_on_cores(grade, students)
-    submissions = [replace(each, **copies.findings(each.student)._asdict()) for each in submissions]
+    submissions = [_flagged(each, copies) for each in submissions]
     for archive in sorted(path.iterdir()):
         student = _ARCHIVE.sub("", archive.name)
         if student != archive.name and archive.is_file() and path / student not in students:
@@ -76,6 +77,13 @@ def grade_labs(
     marks = ClassMarks(common.entry.name, most, seed, submissions, results / CSV_FILE, results / JUNIT_FILE)
     write_set(results, "busloom-lab", {CSV_FILE: marks_csv(marks, names), JUNIT_FILE: marks_xml(submissions)})
     return marks
+
+
+def _flagged(submission: Submission, copies: Copies) -> Submission:
+    same_as, flags = copies.findings(submission.student)
+    tasks = submission.marks.tasks if submission.marks else ()
+    flags += [f"{task.name}: {task.message}" for task in tasks if task.message.startswith(UNMARKED)]
+    return replace(submission, same_as=same_as, flags=flags)
 
 
 def _unmarked(student: str, error: Exception) -> Submission:

@@ -32,10 +32,10 @@ def locate(submission: Path, entry: Entry, student: str | None = None) -> Found:
     if student and marker and marker.student != student:
         note = f"it was started as {whose(marker.student)}, and is marked as {whose(student)}"
         return Found(folder, Assignment(entry, student), note)
-    if student:
-        return Found(folder, Assignment(entry, student))
     if marker:
         return Found(folder, assignment_in(folder, entry))
+    if student:
+        return Found(folder, Assignment(entry, student))
     return Found(
         folder, Assignment(entry), f"its {MARKER} is lost or damaged, so it is marked as {whose(None)}"
     )

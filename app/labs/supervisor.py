@@ -32,6 +32,8 @@ class Limits(NamedTuple):
 
 
 LIMITS = Limits()
+UNMARKED = "it could not be marked"
+"""Starts the message of a task whose own code raised an exception."""
 _LOGGED_BYTES = 1 << 14
 
 

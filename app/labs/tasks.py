@@ -13,12 +13,18 @@ from .work import Drawn, Work
 TOOLS = {"verilator": tools.VERILATOR, "c++": tools.CXX, "icarus": tools.ICARUS, "yosys": tools.YOSYS}
 
 
+class LabError(Exception):
+    """A fault of the lab itself. No marks are given, so that no student pays for it."""
+
+
 class Partial(CheckError):
     """Ends a task with this ``share`` of its marks."""
 
     def __init__(self, share: float, message: str) -> None:
         super().__init__(message)
-        self.share = min(max(share, 0), 1)
+        if share > 1:
+            raise LabError(f"Partial takes a share from 0 to 1, not {share:g}")
+        self.share = max(share, 0)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,8 @@ class Task(Item):
     check: Callable[[Work], object]
 
     def attempt(self, work: Work, questions: Sequence[str]) -> None:
-        self.check(work)
+        if (answer := self.check(work)) is False or isinstance(answer, Exception):
+            raise LabError(f"its function returns {answer!r}; to give no marks, raise CheckError")
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,10 @@ class Number(Question):
     """Either tolerance suffices."""
     unit: str = ""
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.relative < 1:
+            raise ValueError(f"relative is a share, like 0.05 for 5%, and cannot be {self.relative}")
+
     @property
     def prompt(self) -> str:
         return f"{self.title} ({self.unit})" if self.unit else self.title
@@ -98,7 +109,10 @@ class Choice(Question):
         return f"{self.title} (one of: {', '.join(self.choices)})"
 
     def is_right(self, work: Work, text: str) -> bool:
-        return answers.chosen(text, self.choices) == self.measure(work)
+        chosen, right = answers.chosen(text, self.choices), self.measure(work)
+        if right not in self.choices:
+            raise LabError("its function gives an answer that is not one of its choices")
+        return chosen == right
 
 
 @dataclass(frozen=True)

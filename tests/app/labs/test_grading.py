@@ -54,6 +54,7 @@ def test_a_class(tmp_path):
     assert result.exit_status == 1 and sorted(handed_in.rglob("*")) == before
 
 
+@pytest.mark.soak
 def test_copies_are_flagged_and_honest_work_is_not(tmp_path):
     lab, handed_in = teachers_lab(tmp_path), tmp_path / "class"
 
@@ -67,7 +68,10 @@ def test_copies_are_flagged_and_honest_work_is_not(tmp_path):
     ada = start("ada", MODEL)
     shutil.copytree(ada, handed_in / "whole")
     shutil.copytree(ada, start("files"), dirs_exist_ok=True, ignore=shutil.ignore_patterns("lab.toml"))
-    start("renamed", "# mine\n" + MODEL.replace("total", "result").replace(", ", ",  "))
+    start(
+        "renamed",
+        "# mine\n" + MODEL.replace("total", "result").replace("[1, 1]", "[2, 0]").replace(", ", ",  "),
+    )
     start("short", "def double(value): return 2 * value")
     start("short too", "def double(value): return 2 * value")
     start("common", student=None)

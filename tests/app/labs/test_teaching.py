@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from busloom.app import check_lab, examples, list_labs, measure, start_lab
+from busloom.app import check_lab, examples, grade_labs, list_labs, measure, start_lab
 from busloom.app.labs import supervisor
 from busloom.app.labs.draws import drawn_for
-from busloom.base import InputError
+from busloom.base import InputError, ToolError
 from busloom.labs import draw
 from lab_support import answer, marks, teachers_lab
 from support import slow
@@ -92,6 +92,7 @@ def test_a_teachers_lab_that_has_moved_is_named_again(tmp_path):
         ('"size", 4', '"size", drawn.size', "names or marks depend on what was drawn"),
         ("doubles)]", 'doubles, needs=["sise"])]', "names of earlier tasks"),
         ("Drawn)\n", 'Drawn, tools=["gcc"])\n', "lab.py: tools: give a list of some of: verilator"),
+        ("drawn.size)", "drawn.size, relative=5)", "lab.py: line 14: .*relative is a share"),
         ("    size: int", "    sise: int", "README.md.jinja: line 3: .*no attribute 'size'"),
     ],
 )
@@ -99,6 +100,43 @@ def test_a_teachers_mistake_is_named_and_nothing_is_written(tmp_path, old, new, 
     with pytest.raises(InputError, match=message):
         start_lab(teachers_lab(tmp_path, old, new), tmp_path / "mine", student="ada")
     assert not (tmp_path / "mine").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("drawn.size)", "drawn.sise)", "at fault in size; .*lab.py: line 14: AttributeError"),
+        slow("raise CheckError", "return CheckError", "at fault in model; .*raise CheckError"),
+        slow(
+            "raise CheckError(", "from busloom.labs import Partial; raise Partial(50, ", "from 0 to 1, not 50"
+        ),
+    ],
+)
+def test_a_fault_of_the_lab_gives_no_marks_at_all(tmp_path, old, new, message):
+    folder = start_lab(teachers_lab(tmp_path, old, new), tmp_path / "mine").folder
+    answer(folder, size=4)
+    (folder / "model.py").write_text("def double(value): return 0")
+    with pytest.raises(ToolError, match=message):
+        check_lab(folder, gradescope=tmp_path / "results.json")
+    assert not (tmp_path / "results.json").exists()
+
+
+def test_a_task_that_trips_is_flagged(tmp_path):
+    folder = start_lab(teachers_lab(tmp_path, "!= 42", "< 42"), tmp_path / "class" / "ada").folder
+    (folder / "model.py").write_text("def double(value): return 'twice'")
+    (ada,) = grade_labs(folder.parent, output=tmp_path / "out").submissions
+    assert re.match(r"model: it could not be marked: .*lab.py: line 10: TypeError", ada.flags[0])
+
+
+def test_changed_draws_and_a_template_without_its_ending_are_refused(tmp_path):
+    lab = teachers_lab(tmp_path)
+    folder = start_lab(lab, tmp_path / "mine", student="ada").folder
+    (lab / "lab.py").write_text((lab / "lab.py").read_text().replace("5, 1000", "2000, 3000"))
+    with pytest.raises(InputError, match="has changed since"):
+        check_lab(folder, lab=lab, student="ada")
+    (lab / "starter" / "README.md.jinja").rename(lab / "starter" / "README.md")
+    with pytest.raises(InputError, match=r"README\.md: it uses drawn values"):
+        start_lab(lab, tmp_path / "again")
 
 
 @pytest.mark.parametrize("entry", list_labs().labs, ids=lambda entry: entry.name)
