@@ -20,8 +20,7 @@ def test_a_students_own_detour_earns_its_marks_and_a_borrowed_routing_none(tmp_p
 @pytest.mark.soak
 def test_a_students_own_turns_and_ring_are_required(tmp_path):
     folder, own = published("routing", tmp_path, STUDENTS[0]), drawn("routing", STUDENTS[0])
-    (folder / "turns.py").unlink()
-    (folder / "turns.v").write_text(solver("routing")["turns"](own).replace(" && !would_be_stuck", ""))
+    (folder / "turns.py").write_text(solver("routing")["turns"](own).replace(" & ~would_be_stuck", ""))
     (folder / "deadlock.csv").write_text(solver("routing")["deadlock"]((0, 1, own.side + 1, own.side)))
     assert_marks(folder, {"deadlock": (0, "not through node"), "turns": (0, "this router cannot make")})
 

@@ -12,17 +12,13 @@ STEPS = {"east": (1, 0), "west": (-1, 0), "north": (0, 1), "south": (0, -1)}
 OPPOSITE = {"east": "west", "west": "east", "north": "south", "south": "north"}
 
 TURNS = """\
-module route #(parameter WIDTH = 2) (
-    input  [WIDTH-1:0] here_x, here_y, dest_x, dest_y,
-    output east, west, north, south
-);
-  wire to_east = dest_x > here_x, to_west = dest_x < here_x;
-  wire to_north = dest_y > here_y, to_south = dest_y < here_y;
-  wire first_done = !to_{first[0]} && !to_{first[1]};
-  wire at_fault = here_x == {x} && here_y == {y} && to_{before};
-  wire would_be_stuck = here_x == {x_before} && here_y == {y_before} && {in_line} && to_{after};
-{assignments}
-endmodule
+        to_east, to_west = self.dest_x > self.here_x, self.dest_x < self.here_x
+        to_north, to_south = self.dest_y > self.here_y, self.dest_y < self.here_y
+        first_done = ~to_{first[0]} & ~to_{first[1]}
+        at_fault = (self.here_x == {x}) & (self.here_y == {y}) & to_{before}
+        would_be_stuck = (self.here_x == {x_before}) & (self.here_y == {y_before}) & ({in_line}) & to_{after}
+        m.d.comb += [{ways}]
+        return m
 """
 
 
@@ -30,16 +26,14 @@ def turns(drawn):
     """Two directions come first, in any order, and then the other two."""
     first, (node, (before, after)) = (OPPOSITE[drawn.forbidden[0]], drawn.forbidden[1]), drawn.fault
     (y, x), (step_x, step_y) = divmod(node, drawn.side), STEPS[before]
-    unless = {after: " && !at_fault", before: " && !would_be_stuck"}
-    assignments = "\n".join(
-        f"  assign {way} = to_{way}{' && first_done' * (way not in first)}{unless.get(way, '')};"
-        for way in STEPS
+    unless = {after: " & ~at_fault", before: " & ~would_be_stuck"}
+    ways = ", ".join(
+        f"self.{way}.eq(to_{way}{' & first_done' * (way not in first)}{unless.get(way, '')})" for way in STEPS
     )
     places = {"x": x, "y": y, "x_before": x - step_x, "y_before": y - step_y}
-    in_line = f"dest_x == {x}" if step_x else f"dest_y == {y}"
-    return TURNS.format(
-        first=first, before=before, after=after, in_line=in_line, assignments=assignments, **places
-    )
+    in_line = f"self.dest_x == {x}" if step_x else f"self.dest_y == {y}"
+    ports = (SOLUTIONS / "routing" / "turns.py").read_text().partition("        first_done")[0]
+    return ports + TURNS.format(first=first, before=before, after=after, in_line=in_line, ways=ways, **places)
 
 
 def detour(drawn, root):
@@ -81,10 +75,9 @@ def jam(folder):
 
 
 def solve(folder, drawn):
-    (folder / "turns.py").unlink()
-    (folder / "turns.v").write_text(turns(drawn))
+    (folder / "turns.py").write_text(turns(drawn))
     (folder / "deadlock.csv").write_text(deadlock(drawn.ring.corners))
     (folder / "detour.py").write_text(best_detour(drawn))
-    overrides = {"routing": str(folder / "turns.v")}
+    overrides = {"routing": str(folder / "turns.py")}
     found = measure(folder / "mesh.toml", overrides=overrides, packet_flits=drawn.packet_flits)
     answer(folder, jam=jam(folder), saturation=found.saturation.load)
