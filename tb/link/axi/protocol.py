@@ -1,7 +1,7 @@
 """One end of a tunnel against the ``Mirror``: its messages, its credits and its greetings."""
 
 from collections.abc import AsyncIterator, Callable
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import cocotb
@@ -16,6 +16,9 @@ from ...serdes import shortest_reset
 from . import up_within
 from .mirror import CREDIT_FOR, EPOCHS, Greeting, Mirror
 from .rig import A_FEW_RUNS, BUFFERED, CLOCK, DESIGN, FORMAT, KEYS, LONGEST, RUN, Way
+
+TURNS = [Kind.AW, Kind.W, Kind.W_CREDIT, Kind.B, Kind.AR, Kind.R, Kind.R_CREDIT]
+"""The order in which waiting messages are sent, round and round."""
 
 
 class Loop(Way):
@@ -125,6 +128,44 @@ async def messages_wait_for_a_full_link(loop: Loop) -> None:
         loop.mirror.takes = 1
         await loop.settle(0)
         await loop.lets_go()
+
+
+@cocotb.skipif(KEYS.max_open < 2 or LONGEST < 2 * BUFFERED, reason="one burst cannot keep the others waiting")
+@mirror_test()
+async def waiting_messages_take_turns(loop: Loop) -> None:
+    """Short runs fill the link, and messages of other kinds queue up behind. None is passed over."""
+    rng, mirror = loop.rng, loop.mirror
+    for write in (True, False) * 6:
+        source, filler = ((loop.manager, "w"), Kind.W) if write else ((loop.subordinate, "r"), Kind.R)
+        answers = [(loop.subordinate, channel) for channel in ("b", "r")]
+        loop.pauses = dict.fromkeys([source, *answers], 1)
+        answered = rng.randrange(KEYS.max_open)
+        for _ in range(answered):
+            loop.burst(not write, rng.randint(1, min(LONGEST, 2 * RUN)))
+        loop.burst(write, LONGEST)
+        await loop.settle(loop.transit)
+        mirror.takes, mirror.holds, loop.pauses[source] = 0, set(CREDIT_FOR.values()), 0.8
+        await loop.settle(0)
+        loop.pauses = {}
+        for each, is_open in ((write, 1), (not write, answered)):
+            for _ in range(rng.randint(0, min(2, KEYS.max_open - is_open))):
+                loop.burst(each, 1)
+        await loop.settle(0)
+        first, mirror.takes, mirror.holds = len(mirror.heard), 0.5, set(Kind)
+        await loop.settle(loop.transit)
+        _check_turns([kind for _, kind in mirror.heard[first:]], filler)
+        await loop.lets_go()
+
+
+def _check_turns(heard: list[Kind], filler: Kind) -> None:
+    """Only the filler was sent before the link was full. If none of it follows the rest, it never was."""
+    start = next((at for at, kind in enumerate(heard) if kind != filler), 0)
+    if not start or filler not in heard[start:]:
+        return
+    for at, (last, kind) in enumerate(pairwise(heard[start - 1 :]), start):
+        order = TURNS[TURNS.index(last) + 1 :] + TURNS
+        passed = {Kind.AW, Kind.B, Kind.AR} & {*order[: order.index(kind)]} & {*heard[at:]}
+        assert not passed, f"{passed.pop().name} is passed over: {[each.name for each in heard[start - 1 :]]}"
 
 
 @cocotb.skipif(DESIGN.user_clock or KEYS.max_open < 2, reason="it cannot time two messages to the cycle")
