@@ -25,16 +25,16 @@ def prove(
 ) -> Proofs:
     """Prove each design's properties on its exported Verilog. A failed proof is a result, not an exception.
 
-    ``designs`` are named as for ``sim``. ``only`` keeps the proofs whose names hold that text.
-    ``depth`` replaces the stated depth of those that are only bounded. A search that is not done within
-    ``seconds`` gives a bounded result that is marked ``out_of_time``.
+    ``designs`` are named as for ``sim``; with none, it takes every kind that has proofs. ``only`` keeps the
+    proofs whose names hold that text. ``depth`` replaces the stated depth of those that are only bounded. A
+    search that is not done within ``seconds`` gives a bounded result that is marked ``out_of_time``.
     """
     check_range(seconds, 1, 3000, key="--seconds")
     if depth is not None:
         check_range(depth, 2, DEEPEST, key="--depth")
     jobs = []
     for each in selected(designs or list(KINDS), overrides):
-        if not (proofs := harness_of(each.design).proofs(each.design)):
+        if not (proofs := harness_of(each.design).proofs(each.design)) and designs:
             raise InputError(f"there is no proof to run for {each.label}; use `busloom sim` for this design")
         folder = user_path(output).absolute() / each.label
         chosen = [replace(proof, depth=proof.depth and (depth or proof.depth)) for proof in proofs]

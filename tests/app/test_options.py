@@ -32,6 +32,11 @@ def test_it_is_refused(command, words, tmp_path, monkeypatch):
         application()(command.split(), standalone_mode=False)
 
 
+def test_a_kind_with_no_proofs_does_not_stop_a_run_of_every_kind():
+    with pytest.raises(InputError, match="none has 'unheard of' in its name"):
+        app.prove(only="unheard of")
+
+
 def test_a_design_with_no_proof_is_not_dropped_from_among_others(tmp_path):
     (tmp_path / "theirs.toml").write_text(
         'kind = "axi"\nname = "theirs"\nmanagers = 1\nsubordinates = [{name = "a", base = 0, size = 4096}]\n'
