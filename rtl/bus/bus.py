@@ -81,7 +81,7 @@ class Bus(wiring.Component):
         touched = Signal(len(taps))
         rested = Signal(len(taps))
         in_lock = named(m, "in_lock", Mux(locked & ownership.stays, touched, 0))
-        resting = named(m, "resting", Cat(each.resting for each in fronts))
+        resting = named(m, "resting", Cat(tap.resting for tap in taps))
         m.d.sync += [touched.eq(in_lock | Mux(locked, Cat(tap.stb for tap in taps), 0)), rested.eq(resting)]
 
         for each, is_target, has_room in zip(targets, target, _room(m, targets), strict=True):
@@ -96,7 +96,7 @@ class Bus(wiring.Component):
         m.d.comb += [
             ownership.qos.eq(self.qos),
             ownership.moved.eq(Cat(each.taken for each in targets).any()),
-            ownership.must_wait.eq((target[:-1] & resting).any()),
+            ownership.must_wait.eq((target[:-1] & Cat(each.resting for each in fronts)).any()),
             ownership.rest_ends.eq((rested & ~resting).any()),
             order.i.valid.eq(ownership.moved),
             order.i.payload.manager.eq(manager),

@@ -46,7 +46,9 @@ def failures(test, folder, **options):
     return [outcome.failure for outcome in outcomes if outcome.failure]
 
 
-@pytest.mark.parametrize("test", ["unmapped_addresses", "a_line_comes", "errors_in_bursts"])
+@pytest.mark.parametrize(
+    "test", ["unmapped_addresses", "forgotten_transfers", "a_line_comes", "errors_in_bursts"]
+)
 def test_widths_and_bursts_are_served(test, tmp_path):
     assert failures(test, tmp_path) == []
 
