@@ -194,6 +194,10 @@ class Subordinate(WishboneSubordinate):
         resp = SLVERR if self.rng.random() < self.errors else OKAY
         return {"resp": resp, "data": self.rng.getrandbits(self.end.widths.data)}
 
+    def reply_at_last(self) -> None:
+        """To all that it has begun, one in each cycle."""
+        self.owed = deque((0, answer) for _, answer in self.owed)
+
     def put(self, answer: Beat | None, *, ready: bool) -> None:
         super().put(answer, ready=ready)
         self._reply = answer
