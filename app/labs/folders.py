@@ -42,7 +42,7 @@ def start_lab(name: Source | int, output: Source | None = None, *, student: str 
             raise InputError(f"it holds the lab {held.lab}; choose another folder", file=folder)
         if student not in (None, held.student):
             raise InputError(f"it holds {whose(held.student)}; choose another folder", file=folder)
-        assignment = assignment_in(folder, entry)
+        assignment = assignment_in(folder, held, entry)
     else:
         assignment = Assignment(entry, student)
     # The marker comes first, so that a start which is cut short can be run again.
@@ -85,9 +85,8 @@ def lab_in(folder: Path) -> Entry:
         return find(marker.source) if marker.source else of_the_course(marker.lab)
 
 
-def assignment_in(folder: Path, entry: Entry) -> Assignment:
-    """``entry``, as it was set for the student that the marker in ``folder`` names."""
-    marker = read_marker(folder)
+def assignment_in(folder: Path, marker: Marker, entry: Entry) -> Assignment:
+    """``entry``, as it was set for the student that the ``marker`` of ``folder`` names."""
     assignment = Assignment(entry, marker.student)
     if marker.version not in (None, assignment.version):
         cause = "the student in this file, or the lab itself, has changed since `busloom lab start`"

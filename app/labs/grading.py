@@ -21,7 +21,7 @@ from .copies import Copies
 from .draws import student_key
 from .folders import lab_in
 from .marking import JUNIT_FILE, mark, require_tools, seed_or_fresh
-from .submissions import folders_in, locate, marked_folders
+from .submissions import assign, folders_in, locate, marked_folders
 from .supervisor import UNMARKED
 
 CSV_FILE = "marks.csv"
@@ -58,7 +58,8 @@ def grade_labs(
         def grade(student: Path) -> Submission:
             try:
                 with blaming(student):
-                    found = locate(student, common.entry, student_key(student.name) if by_folder else None)
+                    named = student_key(student.name) if by_folder else None
+                    found = assign(*locate(student, common.entry), common.entry, named)
                 copies.add(student.name, found)
                 return Submission(student.name, mark(found, seed, names, results / student.name))
             except (BusloomError, OSError) as error:

@@ -19,7 +19,7 @@ from .assignment import Assignment
 from .catalogue import find
 from .draws import student_key
 from .folders import lab_in
-from .submissions import Found, locate
+from .submissions import Found, assign, locate
 from .supervisor import verdicts
 from .tasks import TOOLS
 
@@ -44,14 +44,16 @@ def check_lab(
     """
     path, seed = user_path(folder).resolve(), seed_or_fresh(seed)
     student = None if student is None else student_key(student)
-    entry = None if lab is None else Assignment(find(lab)).entry
+    entry = None if lab is None else find(lab)
     inputs = [file for file in path.glob("*") if file.suffix != ".json"]
     check_not_input(gradescope, inputs, key="--gradescope")
     try:
-        found = locate(path, entry or lab_in(path), student)
+        entry = entry or lab_in(path)
+        place = locate(path, entry)
     except InputError as error:
         _write_gradescope(gradescope, Submission(path.name, None, printable(str(error))))
         raise
+    found = assign(*place, entry, student)
     names = [task.name for task in found.assignment.tasks]
     wanted = [normal_key(name) for name in listed(tasks)]
     for name in wanted:

@@ -21,19 +21,23 @@ class Found(NamedTuple):
     """How the version that is marked differs from the one that the folder says it holds."""
 
 
-def locate(submission: Path, entry: Entry, student: str | None = None) -> Found:
-    """The work on ``entry``. Its marker names the student, unless ``student`` does."""
+def locate(submission: Path, entry: Entry) -> tuple[Path, Marker | None]:
+    """The folder that holds the work on ``entry``, and its marker. An error here is the student's."""
     markers = {folder: _marker_in(folder) for folder in marked_folders(submission)}
     matching = [folder for folder, marker in markers.items() if marker and marker.lab == entry.name]
     if len(found := matching or list(markers) or [submission]) > 1:
         problem = f"both {found[0].name} and {found[1].name} could be the lab; keep one"
         raise InputError(problem, file=submission)
-    folder, marker = found[0].resolve(), markers.get(found[0])
+    return found[0].resolve(), markers.get(found[0])
+
+
+def assign(folder: Path, marker: Marker | None, entry: Entry, student: str | None) -> Found:
+    """The marker names the student, unless ``student`` does. An error here may be the teacher's."""
     if student and marker and marker.student != student:
         note = f"it was started as {whose(marker.student)}, and is marked as {whose(student)}"
         return Found(folder, Assignment(entry, student), note)
     if marker:
-        return Found(folder, assignment_in(folder, entry))
+        return Found(folder, assignment_in(folder, marker, entry))
     if student:
         return Found(folder, Assignment(entry, student))
     return Found(

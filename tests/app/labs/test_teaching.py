@@ -208,10 +208,13 @@ def test_gradescope_gets_a_result_for_any_submission_and_none_for_a_broken_lab(t
         check_lab(folder.parent, lab=lab, gradescope=file)
     assert json.loads(file.read_text())["score"] == 0 and "keep one" in file.read_text()
     file.unlink()
-    (lab / "lab.py").write_text("")
-    with pytest.raises(InputError, match="it defines no lab"):
-        check_lab(folder, lab=lab, gradescope=file)
-    assert not file.exists()
+    redrawn = re.sub(r"range\(.*?\)", "range(5000, 5009)", (lab / "lab.py").read_text())
+    for definition, message in ((redrawn, "the lab itself, has changed"), ("", "it defines no lab")):
+        (lab / "lab.py").write_text(definition)
+        for named in (lab, None):
+            with pytest.raises(InputError, match=message):
+                check_lab(folder, lab=named, gradescope=file)
+            assert not file.exists()
 
 
 def run_script(script, folder, **variables):
