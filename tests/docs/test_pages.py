@@ -117,18 +117,21 @@ def test_a_new_kind_of_block_or_protocol_needs_only_what_its_page_says(tmp_path)
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_command_that_is_shown_or_quoted_has_those_options(page):
-    lines = [line for block in blocks(page) for line in block.text.replace("\\\n", " ").splitlines()]
-    lines += re.findall(r"`(busloom [a-z][^`]*)`", page.read_text())
-    for line in (line for line in lines if re.match(r"busloom [a-z]", line)):
+    shown = [line for block in blocks(page) for line in block.text.replace("\\\n", " ").splitlines()]
+    quoted = re.findall(r"`(busloom [a-z][^`]*)`", page.read_text())
+    for line in (line for line in shown + quoted if re.match(r"busloom [a-z]", line)):
         command, words = typer.main.get_command(application()), shlex.split(line, comments=True)[1:]
         while hasattr(command, "commands") and words:
             assert words[0] in command.commands, line
             command = command.commands[words.pop(0)]
         known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)} | {"--help"}
-        assert {word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)} <= known, line
+        given = {word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)}
+        assert given <= known, line
+        needed = [each.opts for each in command.params if each.required and each.param_type_name == "option"]
+        assert line in quoted or all(given.intersection(names) for names in needed), line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         other = page.parent / target if target else page
