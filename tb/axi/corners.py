@@ -11,6 +11,7 @@ from ..protocols.agents import ANSWER_CHANNELS, REQUEST_CHANNELS
 from ..protocols.store import FAULT_SPACING
 from ..protocols.transactions import DECERR, FIXED, INCR, PAGE, SLVERR, WRAP
 from .monitors import LONG_WAIT
+from .plan import ADAPTERS_HOLD
 from .reference import NON_SECURE
 from .routes import Route, by_manager, by_subordinate
 from .stimulus import send, send_byte, send_near, send_on
@@ -81,7 +82,7 @@ async def every_carry_is_taken(system: System) -> None:
 @system_test()
 async def every_edge_strobe_and_refusal(system: System) -> None:
     for route, address, size in PLAN.window_ends.values():
-        send_on(system, route, len=0, size=size, addr=address)
+        send_on(system, route, len=0, size=size, addr=address, strobed=True)
     for route in _spread(PLAN.routes):
         widths = route.near.widths
         for strobes in (0, 1, 3, -1) if route.write and route.near.protocol.has_strobes else ():
@@ -138,10 +139,10 @@ async def every_channel_is_held_back(system: System, held: str) -> None:
     """One route at a time, so that it is this route's own queues that fill."""
     for route in dict.fromkeys([*_spread(PLAN.routes), *_spread(PLAN.backing_routes)]):
         if held == "answers":
-            beats = 1 if route.write else min(256, 2 * _QUEUED + INSIDE.queued_responses)
             is_one_each = route.write or not route.near.protocol.has_bursts
-            count = INSIDE.queued_responses + 8 if is_one_each else 1 + INSIDE.queued_responses // 128
-            for _ in range(count):
+            answers = INSIDE.queued_responses + (8 if is_one_each else ADAPTERS_HOLD)
+            beats = 1 if is_one_each else min(route.near.protocol.max_burst, answers)
+            for _ in range(0, answers, beats):
                 send_on(system, route, len=beats - 1, size=0, id=0)
             await _hold(system, [system.managers[route.manager]], ["b", "r"])
         elif route.write == (held != "ar"):

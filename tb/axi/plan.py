@@ -16,6 +16,9 @@ from .monitors import LENGTHS, LONG_WAIT, ORDERS, TYPES, Inside, Ledger, Manager
 from .reference import edges
 from .routes import WAYS, Route, by_manager, by_subordinate, fits, refused_ways, routes_of
 
+ADAPTERS_HOLD = 48
+"""More beats than the adapters at the two ends of a route can hold."""
+
 
 class AxiPlan(Plan):
     """Managers go by their ports' prefixes, and subordinates by their names."""
@@ -63,9 +66,13 @@ class AxiPlan(Plan):
         for route in self.piped_routes if inside.queued_responses else ():
             is_simple = route in self.plain_routes or not route.far.protocol.has_ids
             is_queued = route.near.clock.name != MAIN_CLOCK or route.far.clock.name != MAIN_CLOCK
-            owed = inside.max_open * (is_simple and not is_queued if route.write else 256)
+            beats = inside.max_open * route.near.protocol.max_burst - ADAPTERS_HOLD
+            owed = inside.max_open * (is_simple and not is_queued) if route.write else beats
             protocol = route.far.protocol
             has_room = not protocol.has_channels or (not protocol.has_ids and route.far.timeout)
+            # A crossing holds all the beats that a shared splitter before it can have open.
+            is_split = not protocol.has_ids and inside.branches.count(inside.branches[route.target]) > 1
+            has_room = has_room or (is_split and route.far.clock.name != MAIN_CLOCK)
             found += [route] * (not has_room and owed > inside.queued_responses)
         return found + self.bare_routes * (inside.max_open > inside.queued_responses)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,11 +21,12 @@ _KINDS = {"v_line": "line", "v_branch": "line", "v_toggle": "toggle"}
 _RECORD = re.compile(r"^C '(.*)' (\d+)$", re.MULTILINE)
 
 
-class Listing(NamedTuple):
-    """A file of Verilog."""
+@dataclass(frozen=True)
+class Listing:
+    """A file of Verilog. Each of its many points holds it, so its text is neither printed nor copied."""
 
     name: str
-    text: str
+    text: str = field(repr=False)
 
 
 class CodePoint(NamedTuple):
@@ -67,7 +69,9 @@ class Tally:
         """Verilator's counts in these files."""
         if not (folder / CODE_FILE).exists():
             raise ToolError(f"Verilator left no {CODE_FILE} in {folder}; see the log there")
-        listings = {file.name: Listing(file.name, file.read_text(errors="replace")) for file in files}
+        listings = {
+            file.name: Listing(file.name, sys.intern(file.read_text(errors="replace"))) for file in files
+        }
         with self._lock:
             for text, count in _RECORD.findall((folder / CODE_FILE).read_text(errors="replace")):
                 keys = dict(pair.split("\x02", 1) for pair in text.split("\x01")[1:])

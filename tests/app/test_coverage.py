@@ -68,6 +68,10 @@ def test_the_report_shows_the_plan_and_what_never_ran_and_needs_no_network(whole
     assert not re.search(r"https?:|<script|<link|src=", page)
 
 
+def test_a_result_is_printed_without_a_copy_of_the_verilog_for_each_point(whole):
+    assert "endmodule" not in repr(next(iter(whole.coverage.designs[0].tally.code)))
+
+
 def test_a_bin_stays_empty_when_its_stimulus_is_missing(tmp_path):
     command = ["sim", "bus_soc", "--coverage", "--simulator=icarus", "--test=locked_cycles", "-o", tmp_path]
     # As `make sim COVERAGE=1` sets it. cocotb has a variable of that name too.
