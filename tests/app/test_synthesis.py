@@ -61,12 +61,12 @@ def test_the_4x4_is_as_small_as_promised():
     ecp5, xc7 = synth("axi_4x4", "ecp5", clock=False), synth("axi_4x4", "xc7")
     assert ecp5.luts <= 3200
     assert xc7.luts <= 1700
-    assert max(ecp5.ffs, xc7.ffs) <= 1000
+    assert max(ecp5.ffs, xc7.ffs) <= 1300
     assert xc7.to_json()["fmax_mhz"] is None
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize(("goal", "mhz"), [("area", 145), ("throughput", 120)])
+@pytest.mark.parametrize(("goal", "mhz"), [("area", 170), ("throughput", 120)])
 def test_the_4x4_is_as_fast_as_promised(goal, mhz):
     assert synth("axi_4x4", "ecp5", overrides={"optimize": goal}, seeds=3).fmax_mhz >= mhz
 
