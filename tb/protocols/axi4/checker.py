@@ -10,6 +10,7 @@ from ..transactions import EXOKAY, FIXED, INCR, PAGE, SIDEBAND, WRAP, Beat, span
 
 CHANNELS = ("aw", "w", "ar", "b", "r")
 _HANDSHAKES = [(channel, f"{channel}valid", f"{channel}ready") for channel in CHANNELS]
+_IN_HEX = ("addr", "data", "strb", "user")
 
 
 def burst_fault(burst: Mapping[str, int], lanes: int) -> str:
@@ -27,6 +28,11 @@ def burst_fault(burst: Mapping[str, int], lanes: int) -> str:
         and (count > 16 or total > 128 or total & (total - 1) or address % total),
     }
     return next((rule for rule, broken in rules.items() if broken), "")
+
+
+def _shown(beat: Mapping[str, int]) -> str:
+    fields = (f"{name} {value:{'#x' if name in _IN_HEX else 'd'}}" for name, value in beat.items())
+    return f"({', '.join(fields)})"
 
 
 class AxiChecker(Checker):
@@ -72,7 +78,7 @@ class AxiChecker(Checker):
         for channel, beat in stalled.items():
             if offered.get(channel) != beat:
                 now = offered.get(channel)
-                change = f"its payload changed from {beat} to {now}" if now else "it fell"
+                change = f"its payload changed from {_shown(beat)} to {_shown(now)}" if now else "it fell"
                 self.fail(f"{channel.upper()}VALID was waiting for READY, and {change}")
         if not offered:
             return
@@ -96,9 +102,11 @@ class AxiChecker(Checker):
         offered, taken = self.offered, self.taken
         for channel in ("aw", "ar"):
             if channel in offered and (fault := burst_fault(offered[channel], self.end.widths.lanes)):
-                self.fail(f"{channel.upper()} {offered[channel]} is illegal: {fault}")
+                self.fail(f"{channel.upper()} {_shown(offered[channel])} is illegal: {fault}")
             if channel in offered and offered[channel]["len"] >= self.end.max_burst:
-                self.fail(f"{channel.upper()} {offered[channel]} has more than {self.end.max_burst} beats")
+                self.fail(
+                    f"{channel.upper()} {_shown(offered[channel])} has more than {self.end.max_burst} beats"
+                )
         if "ar" in taken:
             self._reads[taken["ar"]["id"]].append(dict(taken["ar"]))
         if self._write_begins():
@@ -133,9 +141,9 @@ class AxiChecker(Checker):
 
     def _write_beat(self, beat: Beat, burst: Beat, span: range, last: bool) -> None:
         if beat["last"] != last:
-            self.fail(f"WLAST is {beat['last']} on the beat at {span.start:#x} of {burst}")
+            self.fail(f"WLAST is {beat['last']} on the beat at {span.start:#x} of {_shown(burst)}")
         if beat["strb"] & ~strobes(span, self.end.widths.lanes):
-            self.fail(f"WSTRB is {beat['strb']:#x}, outside the beat at {span.start:#x} of {burst}")
+            self.fail(f"WSTRB is {beat['strb']:#x}, outside the beat at {span.start:#x} of {_shown(burst)}")
         if last:
             self._writes[burst["id"]].append(burst)
 
