@@ -24,6 +24,12 @@ class _Seen(NamedTuple):
     address: int = 0
 
 
+class Trial(NamedTuple):
+    addressing: Addressing
+    is_sure: bool = True
+    """A block that passes its address straight on fits either, and shows only that its ports are alike."""
+
+
 async def _try(
     rig: Rig, site: Driver, write: bool, address: int, fars: Sequence[Responder], *, may_hang: bool = False
 ) -> _Seen:
@@ -56,19 +62,19 @@ def likely_addressing(port: FoundPort, block: Block) -> Addressing:
     return "byte" if port.addr_width >= 32 or 1 << port.addr_width == end else "word"
 
 
-async def find_addressing(rig: Rig, fars: Sequence[Responder]) -> dict[str, Addressing]:
+async def find_addressing(rig: Rig, fars: Sequence[Responder]) -> dict[str, Trial]:
     """What can be told by trying. In ``rig``, each port that is in doubt counts words."""
-    doubtful, found = {port.name for port in open_addressing(rig.block)}, dict[str, Addressing]()
+    doubtful, found = {port.name for port in open_addressing(rig.block)}, dict[str, Trial]()
     for site in rig.drivers if not rig.block.settings.base else ():
         found = await _by_strides(rig, site, fars, doubtful) | found
         if site.name in doubtful - found.keys() and (rig.block.memory or 0) > site.lanes:
-            found[site.name] = await _by_neighbours(rig, site)
-    return {name: addressing for name, addressing in found.items() if name in doubtful}
+            found[site.name] = Trial(await _by_neighbours(rig, site))
+    return {name: trial for name, trial in found.items() if name in doubtful}
 
 
 async def _by_strides(
     rig: Rig, site: Driver, fars: Sequence[Responder], doubtful: Collection[str]
-) -> dict[str, Addressing]:
+) -> dict[str, Trial]:
     """Two addresses are as far apart where they come out as where they went in."""
 
     def choices(at: BusSite) -> list[tuple[Addressing, int]]:
@@ -79,11 +85,18 @@ async def _by_strides(
     if not fars or stride < site.lanes:
         return {}
     low, high = [await _try(rig, site, not site.can(False), address, fars) for address in (0, stride)]
-    if (far := low.far) and far is high.far:
-        for (ours, near_scale), (theirs, far_scale) in product(choices(site), choices(far)):
-            if stride * far_scale == (high.address - low.address) * near_scale:
-                return {each.name: ours if each is site else theirs for each in (site, *_alike(far, fars))}
-    return {}
+    if not (far := low.far) or far is not high.far:
+        return {}
+    fitting = [
+        (ours, theirs)
+        for (ours, near_scale), (theirs, far_scale) in product(choices(site), choices(far))
+        if stride * far_scale == (high.address - low.address) * near_scale
+    ]
+    if not fitting:
+        return {}
+    ours, theirs = max(fitting, key=lambda fit: fit[0] == likely_addressing(site.port, rig.block))
+    ends = (site, *_alike(far, fars))
+    return {each.name: Trial(ours if each is site else theirs, len(fitting) == 1) for each in ends}
 
 
 async def _by_neighbours(rig: Rig, site: Driver) -> Addressing:

@@ -107,8 +107,8 @@ class Site(ABC):
 
     def unfinished(self) -> str:
         """What has begun here and not ended; empty if nothing has."""
-        stalled = [channel for channel in self.offered if self.stalls(channel)]
-        return f"{' and '.join(stalled).upper()} is offered and not taken" if stalled else ""
+        stalled = [channel.upper() for channel in self.offered if self.stalls(channel)]
+        return " and ".join(f"{channel} is offered and not taken" for channel in stalled)
 
     @property
     def transfers(self) -> int:

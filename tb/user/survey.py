@@ -12,7 +12,7 @@ from ..protocols.transactions import Beat
 from .memory import Route
 from .passages import find_output, find_passage
 from .rig import Rig
-from .routes import find_addressing, find_routes, likely_addressing, open_addressing
+from .routes import Trial, find_addressing, find_routes, likely_addressing, open_addressing
 from .sites import Site, Source
 from .streams import SHORT_PACKET, SIDEBAND, Item, Packets, Passage
 
@@ -68,8 +68,8 @@ async def survey(dut: Any, block: Block, rigs: list[Rig]) -> Survey:
         await rig.cycles(WATCHED_CYCLES if rig.sources or not rig.drivers else WATCHED_CYCLES // 4)
     found.active = {site.name: site.handshakes.keys() & site.outputs for site in outputs if site.handshakes}
 
-    tried: dict[str, Addressing] = {
-        far.name: "word" if 1 in far.burst_strides else "byte"
+    tried = {
+        far.name: Trial("word" if 1 in far.burst_strides else "byte")
         for far in rig.responders
         if far.name in likely and far.burst_strides & {1, far.lanes}
     }
@@ -78,11 +78,11 @@ async def survey(dut: Any, block: Block, rigs: list[Rig]) -> Survey:
         rig = await start(given | as_words, likely)
         tried |= await find_addressing(rig, [far for far in rig.responders if far.name not in found.active])
     if doubtful:
-        found.addressing |= tried
+        found.addressing |= {name: trial.addressing for name, trial in tried.items()}
         rig = await start(found.addressing)
     for port in doubtful:
         counts = found.addressing[port.name]
-        how = "was found" if port.name in tried else "is taken"
+        how = "was found" if port.name in tried and tried[port.name].is_sure else "is taken"
         other = "byte" if counts == "word" else "word"
         fix = f"if not, say --set ports.{port.name}.addressing={other}"
         found.notes.append(f"The address of {port.name} {how} to count {counts}s; {fix}")

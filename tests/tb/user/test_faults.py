@@ -15,6 +15,7 @@ FILES = {
     "apb_ram": ("peripherals.v", "64 KiB"),
     "ahb_ram": ("peripherals.v", 64),
     "wb_ram": ("peripherals.v", 64),
+    "wb_wires": ("peripherals.v", None),
     "lite_walker": ("managers.v", None),
     "wb_to_apb": ("managers.v", None),
 }
@@ -43,6 +44,8 @@ def run(top, folder, *, bug="", simulator="icarus", test="", seed=1, **parameter
         slow("apb_ram", {}, ""),
         slow("wb_ram", {"SHIFT": 0}, "was found to count words"),
         slow("wb_ram", {"SHIFT": 2}, "was found to count bytes"),
+        slow("wb_wires", {}, "s is taken to count words"),
+        slow("wb_wires", {"BITS": 32}, "m is taken to count bytes"),
         slow("lite_walker", {}, ""),
     ],
 )
@@ -92,6 +95,7 @@ def test_a_right_block_passes(top, options, said, tmp_path):
         slow("ahb_ram", "ignores_size", "narrow_transfers", "wrong data"),
         slow("wb_ram", "acks_twice", "back_to_back", "did not ask for"),
         slow("wb_ram", "ignores_stb", "random_stalls", "wrong data|no request open"),
+        slow("wb_wires", "low_bits", "smoke", "wrong data"),
         slow("lite_walker", "data_waits", "ready_waits_for_valid", "VALID must not wait for READY"),
         slow("lite_walker", "valid_waits", "ready_waits_for_valid", "nothing moves on AR"),
         slow("lite_walker", "unstable", "random_stalls", "WVALID was waiting for READY"),

@@ -44,3 +44,15 @@ module wb_ram #(parameter [8*20:1] BUG = "", parameter SHIFT = 0) (
             if (asked && wb_we_i && wb_sel_i[i]) words[wb_adr_i[SHIFT +: 4]][8*i +: 8] <= wb_dat_i[8*i +: 8];
     end
 endmodule
+
+// Wishbone to Wishbone. No trial can tell what its addresses count.
+module wb_wires #(parameter BUG = "", BITS = 12) (
+    input clk, rst, s_cyc, s_stb, s_we, input [BITS-1:0] s_adr, input [3:0] s_sel, input [31:0] s_dat_w,
+    output s_ack, output [31:0] s_dat_r,
+    output m_cyc, m_stb, m_we, output [11:0] m_adr, output [3:0] m_sel, output [31:0] m_dat_w,
+    input m_ack, input [31:0] m_dat_r
+);
+    assign {m_cyc, m_stb, m_we, m_sel, m_dat_w} = {s_cyc, s_stb, s_we, s_sel, s_dat_w};
+    assign {s_ack, s_dat_r} = {m_ack, m_dat_r};
+    assign m_adr = BUG == "low_bits" ? s_adr & ~3 : s_adr;
+endmodule
