@@ -6,8 +6,8 @@ from busloom.base import InputError
 from busloom.models.traffic import Traffic
 from busloom.rtl.axi.topology import topology_of
 from busloom.rtl.kinds import parse_design
-from busloom.tb.axi.adapter_proofs import adapter_proofs
 from busloom.tb.axi.map_proof import map_proof
+from busloom.tb.axi.proofs import proofs
 from busloom.tb.prover import run_proof
 from map_keys import NETWORK_SEEDS, random_axi_network
 from paths import paths_within_a_port
@@ -100,7 +100,7 @@ def test_the_map_is_proved_and_its_proof_can_fail(fault, broken, tmp_path):
 @pytest.mark.soak
 @pytest.mark.parametrize("name", ["serial_reads", "serial_writes", "overlapping_reads", "overlapping_writes"])
 def test_the_cutter_is_proved_and_its_proof_can_fail(name, tmp_path):
-    (proof,) = (each for each in adapter_proofs(MAPPED) if each.name == f"cutter_{name}")
+    (proof,) = (each for each in proofs(MAPPED) if each.name == f"cutter_{name}")
     outcome = run_proof(MAPPED, proof, tmp_path, seconds=900)
     assert (outcome.failure, outcome.depth) == ("", proof.depth)
     alter = mutated(tmp_path, f"(assign {'ar' if 'reads' in name else 'aw'}_crosses =) [^;]*", r"\1 1'b0")

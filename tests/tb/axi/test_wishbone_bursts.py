@@ -4,7 +4,7 @@ import re
 
 import pytest
 from busloom.rtl.kinds import parse_design
-from busloom.tb.axi.adapter_proofs import adapter_proofs
+from busloom.tb.axi.proofs import proofs
 from busloom.tb.prover import run_proof
 from support import failures, mutated
 
@@ -37,9 +37,7 @@ def test_a_seeded_fault_is_found(pattern, replacement, words, tmp_path):
 
 @pytest.mark.soak
 def test_the_bridge_is_proved_to_keep_its_promise_while_the_other_direction_waits(tmp_path):
-    proof = next(
-        each for each in adapter_proofs(DESIGN) if re.match("to_wishbone.*overlapping_reads", each.name)
-    )
+    proof = next(each for each in proofs(DESIGN) if re.match("to_wishbone.*overlapping_reads", each.name))
     assert run_proof(DESIGN, proof, tmp_path, seconds=300).failure == ""
     alter = mutated(tmp_path, r"(assign promised = )[^;]*", r"\g<1>1'b0")
     assert "keeps_its_promises" in run_proof(DESIGN, proof, tmp_path, seconds=300, alter=alter).failure
