@@ -43,7 +43,7 @@ lint-python: .venv/dev.stamp
 	cd .venv/typed && ../bin/lint-imports --no-cache ../../pyproject.toml
 	$(BIN)/pyright
 
-docs: .venv/run.stamp ## Write the references of the command line and the API again, from the code
+docs: .venv/run.stamp ## Write the reference of the Python API again, from the code
 	$(BIN)/python docs/reference.py
 
 prove: .venv/run.stamp ## Run the formal proofs. BLOCK= as for sim

@@ -1,4 +1,4 @@
-"""Writes commands.md and api.md from the code. Run ``make docs`` after a change to either interface."""
+"""Writes api.md from the code. Run ``make docs`` after a change to a public name."""
 
 import ast
 import dataclasses
@@ -13,14 +13,13 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
-import typer.main
-from busloom.app.cli import application
 from busloom.base.records import Hidden, Inline
 from busloom.base.schema import Schema
 from busloom.models.traffic import Traffic
 from busloom.rtl.kinds import KINDS
 from pydantic.fields import ComputedFieldInfo
 
+PAGE = Path(__file__).with_name("api.md")
 PACKAGES = ["app", "labs", "models", "base", "rtl", *(f"rtl.{kind.folder}" for kind in KINDS.values())]
 
 _TYPES = """\
@@ -28,19 +27,6 @@ The types that the names above take or return, and the types of their fields. Ea
 in a result it is also a key of the JSON. The JSON's keys keep working in later releases. These types' names
 and modules may change, as may an attribute that no other page shows."""
 _MARK = "<!-- `make docs` writes the rest of this page from the code. -->"
-
-
-def commands() -> Iterator[tuple[str, Any]]:
-    """Each command with its whole name, such as ``lab check``."""
-
-    def within(group: Any, lead: str) -> Iterator[tuple[str, Any]]:
-        for name, command in group.commands.items():
-            if hasattr(command, "commands"):
-                yield from within(command, f"{lead}{name} ")
-            else:
-                yield lead + name, command
-
-    return within(typer.main.get_command(application()), "")
 
 
 def public_names() -> Iterator[tuple[str, str, Any]]:
@@ -119,37 +105,6 @@ def _is(marker: Any, annotation: Any) -> bool:
     return any(each is marker.__metadata__[0] for each in getattr(annotation, "__metadata__", ()))
 
 
-def _commands_page() -> Iterator[str]:
-    for name, command in commands():
-        shared = [each for each in command.params if each.opts[0] in ("--set", "--json")]
-        places = [_label(each) for each in command.params if each.param_type_name == "argument"]
-        usage = " ".join(["busloom", name, *places, *(f"[{_label(each)}]" for each in shared)])
-        usage = usage.replace("\\|", "|")
-        yield f"## {name}\n\n`{usage}`\n\n{_prose(command.help)}"
-        rows = [
-            f"| `{_label(each)}` | {_default(each)} | {' '.join(_prose(each.help).split())} |"
-            for each in command.params
-            if each not in shared
-        ]
-        if rows:
-            yield "\n".join(["| Argument | Default | Meaning |", "|---|---|---|", *rows])
-
-
-def _label(parameter: Any) -> str:
-    value = (parameter.metavar or parameter.name.upper()).replace("|", "\\|")
-    if parameter.param_type_name == "argument":
-        return value if parameter.required or "[" in value else f"[{value}]"
-    names = ", ".join([*parameter.opts, *parameter.secondary_opts])
-    return names if parameter.is_flag else f"{names} {value}"
-
-
-def _default(parameter: Any) -> str:
-    if parameter.required:
-        return "required"
-    is_shown = parameter.default not in (None, "", ()) and not isinstance(parameter.default, bool)
-    return f"`{parameter.default}`" if is_shown else ""
-
-
 def _api_page() -> Iterator[str]:
     last, types = "", public_types()
     for package, name, thing in public_names():
@@ -201,16 +156,11 @@ def _prose(text: str | None) -> str:
     return re.sub("``", "`", inspect.cleandoc(text or ""))
 
 
-def pages() -> dict[Path, str]:
-    """Each page as it should be: its own introduction, and then the reference."""
-    made: dict[Path, str] = {}
-    for name, parts in (("commands.md", _commands_page()), ("api.md", _api_page())):
-        path = Path(__file__).with_name(name)
-        introduction = path.read_text(encoding="utf-8").partition(_MARK)[0]
-        made[path] = introduction + "\n\n".join([_MARK, *parts]) + "\n"
-    return made
+def page() -> str:
+    """As it should be: its own introduction, and then the reference."""
+    introduction = PAGE.read_text(encoding="utf-8").partition(_MARK)[0]
+    return introduction + "\n\n".join([_MARK, *_api_page()]) + "\n"
 
 
 if __name__ == "__main__":
-    for path, text in pages().items():
-        path.write_text(text, encoding="utf-8")
+    PAGE.write_text(page(), encoding="utf-8")

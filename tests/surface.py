@@ -6,7 +6,9 @@ import runpy
 from importlib.metadata import version
 from pathlib import Path
 
+import typer.main
 from busloom import app
+from busloom.app.cli import application
 from busloom.eda.verilog import export
 from busloom.rtl import load_design
 
@@ -14,10 +16,19 @@ RELEASED = Path(__file__).parent / "released"
 _REFERENCE = runpy.run_path(str(Path(__file__).parent.parent / "docs/reference.py"))
 
 
+def each_command(group=None, lead=""):
+    """With its whole name, such as ``lab check``."""
+    for name, command in (group or typer.main.get_command(application())).commands.items():
+        if hasattr(command, "commands"):
+            yield from each_command(command, f"{lead}{name} ")
+        else:
+            yield lead + name, command
+
+
 def commands():
     """For each command, its arguments by position and its options by name; `!` marks one that is required."""
     found = {}
-    for name, command in _REFERENCE["commands"]():
+    for name, command in each_command():
         places = [each for each in command.params if each.param_type_name == "argument"]
         options = [each for each in command.params if each not in places]
         words = [f"#{place}" + "!" * each.required for place, each in enumerate(places)]

@@ -1,6 +1,5 @@
 """Each option reaches its function, and one that would have no effect is refused."""
 
-import runpy
 from inspect import signature
 
 import pytest
@@ -9,9 +8,9 @@ from busloom.app.cli import application
 from busloom.base import InputError
 from busloom.models.channel import Channel
 from busloom.models.traffic import Traffic
-from manual import ROOT
+from surface import each_command
 
-COMMANDS = dict(runpy.run_path(str(ROOT / "docs/reference.py"))["commands"]())
+COMMANDS = dict(each_command())
 
 
 @pytest.mark.parametrize(

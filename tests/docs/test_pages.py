@@ -147,8 +147,8 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_reference_is_as_the_code_is():
-    written = runpy.run_path(str(ROOT / "docs/reference.py"))["pages"]()
-    assert [path.name for path, text in written.items() if path.read_text() != text] == [], "run `make docs`"
+    written = runpy.run_path(str(ROOT / "docs/reference.py"))["page"]()
+    assert (ROOT / "docs/api.md").read_text() == written, "run `make docs`"
 
 
 @pytest.mark.parametrize("name", app.__all__)
