@@ -20,13 +20,14 @@ def test_registers_and_memories_may_start_at_any_value(name, tmp_path):
     rng = random.Random(SEED)
 
     def scrambled(verilog):
-        text = verilog.path.read_text()
+        design, *bench = verilog.files
+        text = design.read_text()
         written = "|".join(re.findall(r"(\w+)\[[^\n]*\](?:\[[\d:]+\])? <=", text))
         start = rf"(\breg +(?:\[[\d:]+\] )?\w+ =\s+|\b(?:{written})\[\w+_row\] =\s+)(\d+)'[bdh]\w+"
         text, count = re.subn(start, lambda m: f"{m[1]}{m[2]}'h{rng.getrandbits(int(m[2])):x}", text)
         assert count > 10
-        (tmp_path / verilog.path.name).write_text(text)
-        return replace(verilog, files=[tmp_path / verilog.path.name])
+        (tmp_path / design.name).write_text(text)
+        return replace(verilog, files=[tmp_path / design.name, *bench])
 
     assert failures(load_design(name), tmp_path, simulator="icarus", alter=scrambled) == []
 
@@ -35,16 +36,11 @@ def test_registers_and_memories_may_start_at_any_value(name, tmp_path):
 @pytest.mark.soak
 def test_the_synthesised_netlist_passes_the_bench(name, tmp_path):
     def synthesised(verilog):
-        script = f"synth -top {verilog.top} -run :fine; techmap; opt -fast; abc; opt -fast -purge"
-        command = [
-            tools.require(tools.YOSYS).path,
-            "-q",
-            "-p",
-            f"{script}; write_verilog -noattr gates.v",
-            verilog.path,
-        ]
-        process.run(command, cwd=tmp_path)
-        return replace(verilog, files=[tmp_path / "gates.v"])
+        design, *bench = verilog.files
+        script = f"synth -top {name} -run :fine; techmap; opt -fast; abc; opt -fast -purge"
+        yosys = tools.require(tools.YOSYS).path
+        process.run([yosys, "-q", "-p", f"{script}; write_verilog -noattr gates.v", design], cwd=tmp_path)
+        return replace(verilog, files=[tmp_path / "gates.v", *bench])
 
     simulator = (
         "verilator" if name in ("serdes_x4", "link_x1") else "icarus"
