@@ -6,6 +6,7 @@ import cocotb
 from cocotb.triggers import RisingEdge
 
 from .. import job
+from . import MOST_TRAINING_WORDS
 from .loop import Loop, loop_test
 
 PLAN: Any = job.plan()
@@ -68,14 +69,19 @@ async def data_follows_the_test_pattern(loop: Loop) -> None:
 
 
 @cocotb.skipif(not DESIGN.elastic_buffer, reason="there is one clock")
-@loop_test()
+@loop_test(up=False)
 async def a_far_faster_partner_overflows_the_elastic_buffer(loop: Loop) -> None:
     """The line is recorded, and played back on a receive clock that brings beats faster than they leave."""
+    # The lock may take longer the second time, so the recording starts with training for the worst case.
+    loop.dead = {0: lambda: 0}
+    await loop.idle(MOST_TRAINING_WORDS[DESIGN.code] // 4)
+    loop.dead = {}
+    await loop.bring_up()
     await loop.send(3 * _BEATS)
     assert not loop.counters["elastic_overflows"], "the buffer overflowed between equal clocks"
-    await job.start(
-        loop.dut, {clock.name: job.PERIOD_NS * _WORD / DESIGN.lane_bits / 2 for clock in DESIGN.rx_clocks}
-    )
+    # At a whole multiple of the local rate, the clock's watchdog could sample its heartbeat in step.
+    period = job.PERIOD_NS * _WORD / DESIGN.lane_bits / 1.9
+    await job.start(loop.dut, {clock.name: period for clock in DESIGN.rx_clocks})
     for words in zip(*loop.line, strict=True):
         for lane, word in zip(PLAN.lanes, words, strict=True):
             loop.dut[f"{lane}_rx"].value = word

@@ -259,7 +259,7 @@ async def training_interrupts_data(far: Partner) -> None:
 @trained_test()
 async def training_outlasts_a_corrupted_block(far: Partner) -> None:
     far.expect_a_break()
-    far.training(2)
+    far.training(2 + _DESIGN.hold_off_cycles // 2)  # a shorter one would pass for data with wrong headers
     far.send(lambda lane: lane.train(False), lambda lane: flipped(lane.train(False), 0))
     far.send(lambda lane: lane.start())
     far.data(40)
