@@ -42,10 +42,21 @@ async def _up(dut: Any) -> list[Endpoints]:
     return each_way(dut)
 
 
-async def _flip(way: Endpoints, wire: Any, rng: random.Random, cycles: int = 1, *, noise: bool) -> None:
+async def _flip(way: Endpoints, wire: Any, rng: random.Random, cycles: int, *, noise: bool) -> None:
     """In each cycle one bit is wrong; with ``noise``, each bit may be."""
     for _ in range(cycles):
         wire.value = rng.getrandbits(len(wire)) if noise else 1 << rng.randrange(len(wire))
+        await way.run(1)
+    wire.value = 0
+
+
+async def _graze(way: Endpoints, wire: Any, rng: random.Random) -> None:
+    """The least damage that gets through: one bit, or under FEC two that lie in one of its three groups."""
+    width, lane = _DESIGN.word_width, rng.randrange(_DESIGN.lanes)
+    bits = (1 | (_DESIGN.code == "flit") << 3 * _DESIGN.lane_bits) << rng.randrange(width)
+    while bits:
+        bits, word = divmod(bits, 1 << width)
+        wire.value = word << lane * width
         await way.run(1)
     wire.value = 0
 
@@ -99,16 +110,16 @@ async def every_kind_of_damage(dut: Any) -> None:
 async def a_lost_nak_is_left_to_the_timer(dut: Any) -> None:
     """A packet is hit, and then the way back at about the time of its Nak, until a Nak has been lost."""
     (way, _), rng = await _up(dut), job.rng()
-    has_fec, beats = _DESIGN.code == "flit", min(_DESIGN.rows, 8)
+    beats = min(_DESIGN.rows, 8)
     for _ in range(100):
         errors = _count(dut, "lcrc_errors")
         way.send(packets(_ROUTE, [beats]))
         await way.run(beats + _DESIGN.cycles_for(rng.randint(10, 14 + beats + _DESIGN.header_bytes // 4)))
-        await _flip(way, dut.flip_out, rng, noise=has_fec)
+        await _graze(way, dut.flip_out, rng)
         for _ in range(_ROUND_TRIP):
             if _count(dut, "lcrc_errors") > errors:
                 await way.run(_DESIGN.cycles_for(rng.randint(6, 14)))
-                await _flip(way, dut.flip_back, rng, noise=has_fec)
+                await _graze(way, dut.flip_back, rng)
                 break
             await way.run(1)
         await way.drain()

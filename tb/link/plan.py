@@ -9,7 +9,7 @@ from ..stream.plan import Inside, StreamMonitor, StreamPlan, Streams
 
 _ENDS = ("near", "far")
 _WAYS = Streams(["s00_axis"], ["m00_axis"]), Streams(["back_in"], ["back_out"])
-_DAMAGE = ("lcrc_errors", "sequence_errors", "duplicates", "dllp_errors", "framing_errors")
+_DAMAGE = ("lcrc_errors", "sequence_errors", "dllp_errors", "framing_errors")
 _RECOVERY = ("naks", "replay_timeouts", "retrains", "lock_losses", "partner_resets")
 COUNTERS_EVERY = 16
 """Cycles between two readings of the counters, which only rise."""
@@ -23,7 +23,9 @@ class LinkPlan(StreamPlan):
         most = self.design.max_payload
         edges = [(1, 1), (2, most - 1), (most, most), (most + 1, most + 1), (most + 2, 2 * most)]
         self.sizes = classes(*edges, (2 * most + 1, None))
-        line = ("fec_corrections", "flit_errors") if self.design.code == "flit" else ("code_errors",)
+        # Flits lose their lock before a timer's worth of Acks, and an Ack comes before the replay after that.
+        has_flits = self.design.code == "flit"
+        line = ("fec_corrections", "flit_errors") if has_flits else ("code_errors", "duplicates")
         self.counted = {"damage": (*line, *_DAMAGE), "recovery": _RECOVERY}
         """The counters of each point."""
 
@@ -40,7 +42,7 @@ class LinkPlan(StreamPlan):
     @point
     def damage(self) -> Bins:
         """An end counts each kind of damage: to the code or a flit, to an LCRC, a DLLP or a token, a gap in
-        the sequence, and a duplicate."""
+        the sequence, and without flits a duplicate."""
         return product(self.counted["damage"])
 
     @point
