@@ -34,7 +34,8 @@ def _gap(monitor: Monitor, name: str, later: Value, earlier: Value) -> Value:
 def _check_granted(design: LinkDesign, monitor: Monitor) -> None:
     """Whatever comes off the wire, each slot is either free and on offer, or holds one accepted packet."""
     pins, slots = monitor.pins, design.credits
-    free, waiting = (monitor.inside(name, slots.bit_length()) for name in ("free", "waiting"))
+    count = "waiting" if slots > 1 else "any_waiting"  # nothing reads a count of one, so it is not built
+    free, waiting = (monitor.inside(name, slots.bit_length()) for name in ("free", count))
     offered = _gap(monitor, "offered", pins.credit_limit, pins.expected)
     monitor.check("offers_the_free_slots", offered == free)
     monitor.check("knows_whether_any_waits", monitor.inside("any_waiting") == waiting.any())
