@@ -27,7 +27,7 @@ def draw_eyes(name: str, lane: Lane, before: Eye, after: Eye, bathtub: np.ndarra
     powers = range(_FLOOR, 1, 3)
     right.set_yticks([10.0**n for n in powers], [f"{'≤ ' * (n == _FLOOR)}1e{n}" for n in powers])
     right.minorticks_off()
-    right.legend(loc="upper center", fontsize=9)
+    right.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), fontsize=9, frameon=False)
     right.set(
         title="Bathtub",
         xlabel="Sampling phase (UI)",
