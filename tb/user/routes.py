@@ -87,7 +87,7 @@ async def _by_strides(
     low, high = [await _try(rig, site, not site.can(False), address, fars) for address in (0, stride)]
     if not (far := low.far) or far is not high.far:
         return {}
-    fitting = [
+    fitting: list[tuple[Addressing, Addressing]] = [
         (ours, theirs)
         for (ours, near_scale), (theirs, far_scale) in product(choices(site), choices(far))
         if stride * far_scale == (high.address - low.address) * near_scale
