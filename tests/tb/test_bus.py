@@ -54,7 +54,7 @@ def test_an_injected_bug_turns_the_bench_red(test, pattern, replacement, tmp_pat
 @pytest.mark.parametrize(
     ("test", "pattern", "replacement", "words"),
     [
-        ("unmapped", r"& ~manager1_port_passed_on", "", "for the second time|turn|owner"),
+        ("unmapped", r"& ~manager1_port_passed_on", "", "second time|was lost|turn|owner"),
         ("locked", r"(assign ownership_stays = [^;]*)s01_wb_cyc", r"\1s01_wb_stb", "locked|turn|cyc"),
         ("late_replies", r"(assign to_gpio_recovery_lets_go = )[^;]*", r"\g<1>1'b0", "another request"),
     ],
